@@ -1,19 +1,16 @@
 //! What one ID of each kind costs in memory, with no socket and no wait for the clock.
 
-use std::collections::HashSet;
 use std::hint::black_box;
 use std::time::Duration;
 
 use criterion::{Criterion, Throughput, criterion_group, criterion_main};
 use fpe::ff1::{FF1, FlexibleNumeralString};
 use sha2::{Digest, Sha256};
-use sideflake::id::chance::{Chance, Rising};
-use sideflake::id::code::Coder;
+use sideflake::id::chance::Chance;
 use sideflake::id::denylist::Denylist;
 use sideflake::id::grid::{MachineId, Slot, Tick};
 use sideflake::id::key::PoolKey;
-use sideflake::id::{mulsid, number, objectid};
-use sideflake::pool::{Kind, PoolFile};
+use sideflake::pool::{Candidates, CheckKind, Kind, PoolFile};
 use sideflake::time::UnixMs;
 
 const BATCH: u32 = 1000;
@@ -60,32 +57,20 @@ fn generators(criterion: &mut Criterion) {
 
 fn writer(kind: &Kind) -> WriteBatch<'_> {
     match kind {
-        Kind::Snowflake(snowflake) => {
-            Box::new(|out| slots().for_each(|slot| snowflake.write(slot, |id| out.extend(id))))
-        }
-        Kind::Mulsid(mulsid::Mode::Leased) => Box::new(|out| slots().for_each(|slot| out.extend(mulsid::leased(slot)))),
-        Kind::ObjectId => Box::new(|out| slots().for_each(|slot| out.extend(objectid::text(slot, 1)))),
-        Kind::Code { shape, scramble, .. } => {
-            let (coder, denylist) = (Coder::new(shape, *scramble, &KEY, "code"), Denylist::new(shape, &[]));
+        Kind::Span(kind) => Box::new(|out| kind.write(slots(), 1, |id| out.extend(id))),
+        Kind::Block(blocks) => {
+            let (day, coder) = (jiff::civil::date(2026, 1, 1), kind.coder(&KEY, "code"));
+            let denylist = kind.shape_and_deny().map(|(shape, deny)| Denylist::new(shape, deny));
+            let is_denied = move |id: &[u8]| denylist.as_ref().is_some_and(|denylist| denylist.denies(id));
             Box::new(move |out| {
-                coder.write(values(), |code| out.extend(if denylist.denies(code) { &[] } else { code }))
+                blocks.write(Some(day), values(), coder.as_ref(), |id| out.extend(if is_denied(id) { &[] } else { id }))
             })
         }
-        Kind::Counter { encoding, .. } => {
-            Box::new(|out| values().for_each(|value| number::write(value, *encoding, |id| out.extend(id))))
-        }
-        Kind::Dated { format, .. } => {
-            Box::new(|out| format.write(jiff::civil::date(2026, 1, 1), values(), |id| out.extend(id)))
-        }
-        Kind::Mulsid(mulsid::Mode::Monotonic) => by_chance(Chance::MonotonicMulsid(Rising::default())),
-        Kind::Mulsid(mulsid::Mode::Random) => by_chance(Chance::RandomMulsid(Tick(0), HashSet::new())),
-        Kind::Uuid4 => by_chance(Chance::Uuid4),
-        Kind::Uuid7 => by_chance(Chance::Uuid7(Rising::default())),
-        Kind::Ulid => by_chance(Chance::Ulid(Rising::default())),
-        Kind::Random { shape, .. } => {
+        Kind::Chance(kind) => by_chance(kind.start()),
+        Kind::Check(CheckKind { candidates: Candidates::Random, shape, .. }) => {
             Box::new(|out| values().for_each(|_| out.extend(shape.random(&mut rand::rng()).bytes())))
         }
-        Kind::Hash { shape, .. } => Box::new(|out| {
+        Kind::Check(CheckKind { candidates: Candidates::Hashed, shape, .. }) => Box::new(|out| {
             values().for_each(|value| out.extend(shape.hashed(&Sha256::digest(value.to_be_bytes()).into(), 0).bytes()));
         }),
     }

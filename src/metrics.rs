@@ -8,6 +8,7 @@ use prometheus::{
     Gauge, GaugeVec, Histogram, HistogramOpts, HistogramVec, IntCounter, IntCounterVec, Opts, Registry, TextEncoder,
 };
 
+use crate::record::LeaseState;
 use crate::refusal::Code;
 
 const RESULTS: [&str; 3] = ["ok", "conflict", "error"];
@@ -107,8 +108,8 @@ impl Metrics {
         for operation in ["claim", "renew", "release", "recreate", "quarantine", "take_back"] {
             RESULTS.iter().for_each(|result| drop(metrics.lease_operations.with_label_values(&[operation, result])));
         }
-        for state in ["free", "held", "quarantined", "missing"] {
-            metrics.pool_probes.with_label_values(&[state]);
+        for state in LeaseState::ALL {
+            metrics.pool_probes.with_label_values(&[state.as_str()]);
         }
         metrics.start_generator("", false);
         Ok(metrics)

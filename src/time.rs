@@ -74,7 +74,7 @@ pub struct Now {
 }
 
 /// A duration as the pool file spells it, such as `1h 30m`.
-pub fn spell(duration: Duration) -> String {
+pub fn duration_text(duration: Duration) -> String {
     let millis = i64::try_from(duration.as_millis()).unwrap_or(i64::MAX);
     format!("{:#}", jiff::SignedDuration::from_millis(millis))
 }

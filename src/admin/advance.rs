@@ -6,7 +6,7 @@ use std::rc::Rc;
 use jiff::civil::Date;
 
 use super::{Admin, AdminError};
-use crate::id::code::{Coder, Pace};
+use crate::id::code::Pace;
 use crate::pool::{Kind, Name};
 use crate::record::{Address, Counter, Frozen, Lane, PoolRecord, Record};
 use crate::refusal::quoted;
@@ -39,7 +39,7 @@ impl<S: Store> Admin<'_, S> {
             Target::To { day: Some(_), .. } if today.is_none() => {
                 return Err(AdminError::Invalid(format!("{name} is not a dated generator; leave out --day")));
             }
-            // Claimed kinds count nothing, so there is only a record to mend.
+            // Kinds that are unique by check count nothing, so there is only a record to mend.
             Target::To { .. } if kind.blocks().is_none() => BTreeMap::new(),
             Target::To { value, day } => BTreeMap::from([(day.or(today), value)]),
             Target::PastIds(ids) => {
@@ -103,12 +103,7 @@ impl<S: Store> Admin<'_, S> {
         reached: u64,
     ) -> Result<BTreeMap<Lane, u64>, AdminError> {
         let kind = &record.pool.generators[name].kind;
-        let coder = match kind {
-            Kind::Code { shape, scramble, .. } => {
-                Some(Coder::new(shape, *scramble, &self.key(record).await?, name.as_str()))
-            }
-            _ => None,
-        };
+        let coder = if kind.needs_key() { kind.coder(&self.key(record).await?, name.as_str()) } else { None };
         let (mut marks, mut count) = (BTreeMap::new(), 0);
         for entry in ids {
             let (line, id) = entry.map_err(AdminError::Invalid)?;
@@ -141,9 +136,10 @@ impl<S: Store> Admin<'_, S> {
 }
 
 fn counter_of<'a>(record: &'a PoolRecord, name: &Name) -> Result<(&'a Kind, Address), AdminError> {
-    let counted = record.pool.generators.iter().filter_map(|(name, each)| Some((name, &each.kind, each.kind.home()?)));
+    let counted =
+        record.pool.generators.iter().filter_map(|(name, each)| Some((name, &each.kind, each.kind.counter_store()?)));
     match counted.clone().find(|(candidate, ..)| *candidate == name) {
-        Some((_, kind, home)) => Ok((kind, Address::Counter(name.clone(), home))),
+        Some((_, kind, store)) => Ok((kind, Address::Counter(name.clone(), store))),
         None => {
             let names: Vec<_> = counted.map(|(name, ..)| name.as_str()).collect();
             Err(AdminError::Invalid(format!(

@@ -187,7 +187,7 @@ impl<S: Store> Admin<'_, S> {
     async fn refine_shards(&self, objects: &[(Address, Reply)], pool: &Pool) -> Result<(), AdminError> {
         for (address, _) in objects {
             let Address::Counter(name, _) = address else { continue };
-            // Claims have no shard: clusters share them.
+            // Registered codes have no shard: clusters share them.
             if pool.generators[name].kind.blocks().is_none() {
                 continue;
             }

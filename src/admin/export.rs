@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::{Admin, AdminError, objects_of};
 use crate::id::key::PoolKey;
 use crate::pool::Name;
-use crate::record::{Address, Counter, FORMAT, Fields, Frozen, PoolRecord, Record};
+use crate::record::{Address, Counter, FORMAT, Fields, Frozen, LeaseState, PoolRecord, Record};
 use crate::store::Store;
 use crate::time::UnixMs;
 
@@ -24,7 +24,7 @@ pub struct Export {
 }
 
 impl<S: Store> Admin<'_, S> {
-    /// With `freeze`, the source reserves no more blocks. Claimed kinds go on, as both clusters share their Redis.
+    /// With `freeze`, the source reserves no more blocks. Kinds that are unique by check go on, as both clusters share their Redis.
     pub async fn export(&self, freeze: bool) -> Result<Export, AdminError> {
         let status = self.status().await?;
         let (key, record) = (self.key(&status.record).await?, status.record);
@@ -42,7 +42,7 @@ impl<S: Store> Admin<'_, S> {
                         ..exportable(name, stored)?
                     }))))
                 };
-                let reply = self.revise(&Address::Counter(name.clone(), blocks.home), frozen).await?;
+                let reply = self.revise(&Address::Counter(name.clone(), blocks.store), frozen).await?;
                 *counter = exportable(name, reply.counter().map(|(counter, _)| counter))?;
             }
             if counter.shard.is_within(record.pool.shard) {
@@ -52,7 +52,7 @@ impl<S: Store> Admin<'_, S> {
         let unknown = record.quarantine(status.store_time).ceiling;
         let leases = status.leases.iter().map(|(_, lease)| lease.clone().unwrap_or_default());
         let ceiling = leases.clone().filter_map(|lease| lease.ceiling.or(unknown)).max().unwrap_or_default();
-        let holders = leases.filter(|lease| lease.state_at(status.store_time) == "held").count();
+        let holders = leases.filter(|lease| lease.state_at(status.store_time) == LeaseState::Held).count();
         Ok(Export { record, key, counters, ceiling, holders })
     }
 }

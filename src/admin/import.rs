@@ -5,7 +5,7 @@
 //! before the source are known only by its lineage, so their machine IDs and shards stay out of bounds.
 
 use super::{Admin, AdminError, Export, Report, objects_of, until_settled};
-use crate::pool::{Home, Pool, PoolFile};
+use crate::pool::{CounterStore, Pool, PoolFile};
 use crate::record::{Address, Frozen, Lease, Lineage, PoolRecord, Record, Reply};
 use crate::store::Store;
 
@@ -31,16 +31,16 @@ impl<S: Store> Admin<'_, S> {
             let resolved = own.over(&inherited).resolve(previous.map(|record| &record.pool), (self.clock)().wall)?;
             let source = Source::new(export, source_retired, previous);
             source.check_apart(&resolved.pool)?;
-            self.check_claims_shared(export).await?;
+            self.check_codes_shared(export).await?;
             self.install(&stored, resolved, &export.key, Some(&source), false).await
         })
         .await
     }
 
-    async fn check_claims_shared(&self, export: &Export) -> Result<(), AdminError> {
+    async fn check_codes_shared(&self, export: &Export) -> Result<(), AdminError> {
         for (name, generator) in &export.record.pool.generators {
-            let address = Address::Counter(name.clone(), Home::Redis);
-            if generator.kind.claimed_shape().is_some() && self.read(&address).await?.counter().is_none() {
+            let address = Address::Counter(name.clone(), CounterStore::Redis);
+            if generator.kind.checked_shape().is_some() && self.read(&address).await?.counter().is_none() {
                 return Err(AdminError::Unsafe(format!(
                     "the codes that {name} has claimed are not in this Redis; use the source's Redis, pool name and namespace"
                 )));
@@ -67,14 +67,14 @@ impl<S: Store> Admin<'_, S> {
                     })
                     .await?;
                 }
-                Address::Counter(name, home) => {
+                Address::Counter(name, store) => {
                     let Some(exported) = export.counters.get(name) else { continue };
                     exported.next.iter().for_each(|(lane, next)| record.raise_floor(name, *lane, *next));
                     self.revise(&address, |found| {
                         let Some(Record::Counter(Some(mut counter))) = found else { return Ok(None) };
                         // It is coming back, or it is the source's own counter in a shared Redis.
                         let is_handed_over =
-                            !source.is_replayed || (*home == Home::Redis && counter.next == exported.next);
+                            !source.is_replayed || (*store == CounterStore::Redis && counter.next == exported.next);
                         counter.frozen.take_if(|why| *why == Frozen::Exported && is_handed_over);
                         counter.close(exported.closed);
                         exported.next.iter().for_each(|(lane, next)| counter.raise(*lane, *next));
@@ -114,7 +114,7 @@ impl<'a> Source<'a> {
     /// Whether an object that looks used is the source's own in a shared Redis, or was raised by an interrupted import.
     pub fn explains(&self, address: &Address, reply: &Reply) -> bool {
         match (address, &reply.found) {
-            (Address::Counter(name, Home::Redis), _) => self.export.counters.contains_key(name),
+            (Address::Counter(name, CounterStore::Redis), _) => self.export.counters.contains_key(name),
             (_, Some((Record::Lease(lease), _))) => *lease == Lease::unheld(self.export.ceiling),
             _ => false,
         }

@@ -99,8 +99,10 @@ impl<S: Store> Admin<'_, S> {
 
 /// The pool's Leases, then its counters.
 fn objects_of(pool: &Pool) -> Vec<Address> {
-    let counters =
-        pool.generators.iter().filter_map(|(name, each)| Some(Address::Counter(name.clone(), each.kind.home()?)));
+    let counters = pool
+        .generators
+        .iter()
+        .filter_map(|(name, each)| Some(Address::Counter(name.clone(), each.kind.counter_store()?)));
     pool.machine_ids.iter().map(Address::Lease).chain(counters).collect()
 }
 

@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use super::{Admin, AdminError, in_batches, objects_of};
 use crate::id::grid::MachineId;
-use crate::pool::{Home, Name};
+use crate::pool::{CounterStore, Name};
 use crate::record::{Address, Counter, Lease, PoolRecord, Record, StoreError};
 use crate::store::Store;
 use crate::time::UnixMs;
@@ -26,7 +26,7 @@ impl<S: Store> Admin<'_, S> {
         let (record, _) = reply.pool().ok_or(AdminError::NoPool)?;
         let addresses = objects_of(&record.pool);
         let records = in_batches(&addresses, async |address| match (self.read(address).await, address) {
-            (Err(error), Address::Counter(_, Home::Redis)) => Ok(Err(error)),
+            (Err(error), Address::Counter(_, CounterStore::Redis)) => Ok(Err(error)),
             (outcome, _) => outcome.map(|reply| Ok(reply.found.map(|(record, _)| record))),
         })
         .await?;

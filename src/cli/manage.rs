@@ -15,7 +15,7 @@ use crate::admin::{self, Admin, AdminError, Advanced, ApplyOptions, Report, Targ
 use crate::clock;
 use crate::id::code::Shape;
 use crate::id::key::PoolKey;
-use crate::pool::{Home, Name, Pool, PoolFile, value};
+use crate::pool::{CounterStore, Name, Pool, PoolFile, value};
 use crate::record::Frozen;
 use crate::refusal::quoted;
 use crate::store::Stores;
@@ -67,7 +67,9 @@ pub async fn apply(stores: &Stores, file: &PoolFile, options: ApplyOptions) -> R
 }
 
 async fn check_redis(stores: &Stores, pool: &Pool) -> Result<Option<String>, AdminError> {
-    let Some((name, _)) = pool.generators.iter().find(|(_, each)| each.kind.home() == Some(Home::Redis)) else {
+    let Some((name, _)) =
+        pool.generators.iter().find(|(_, each)| each.kind.counter_store() == Some(CounterStore::Redis))
+    else {
         return Ok(None);
     };
     let redis = stores.redis().map_err(|error| AdminError::Invalid(format!("generators.{name}: {error}")))?;
@@ -107,13 +109,13 @@ impl Advance {
         let (stores, _) = settings.stores().await?;
         let (admin, name) = (admin(&stores), &self.generator);
         let record = admin.pool().await?;
-        let claimed = record.pool.generators.get(name).and_then(|generator| generator.kind.claimed_shape());
-        let advanced = match (&self.past_ids, claimed) {
+        let checked = record.pool.generators.get(name).and_then(|generator| generator.kind.checked_shape());
+        let advanced = match (&self.past_ids, checked) {
             (Some(path), None) => admin.advance(name, Target::PastIds(&mut input::ids(path)?)).await?,
             (None, None) => admin.advance(name, Target::To { value: self.to.unwrap_or(0), day: self.day }).await?,
             (path, Some(shape)) if path.is_some() || self.to == Some(0) => {
                 let codes = path.as_ref().map_or(Ok(Vec::new()), |path| read_codes(path, name, shape))?;
-                stores.redis()?.reclaim(name, &codes).await?;
+                stores.redis()?.register_listed(name, &codes).await?;
                 admin.advance(name, Target::To { value: 0, day: None }).await?;
                 return print(format_args!("{name}: {} codes are marked as taken", codes.len()));
             }

@@ -7,7 +7,7 @@ use super::exit::WrongInput;
 use super::print;
 use super::table::table;
 use crate::clock;
-use crate::plan::amount::{self, spell, spell_seconds};
+use crate::plan::amount::{self, in_words, seconds_in_words};
 use crate::plan::{self, ASSUMED_YEARS, Candidate, MAX_SIDECARS, Needs, Wish};
 use crate::pool::value;
 
@@ -47,11 +47,15 @@ impl Plan {
         let needs = Needs { total, rate, sidecars: self.sidecars as u32, alphabet: self.alphabet, wishes: self.want };
         let plan = plan::plan(&needs, clock::wall()).map_err(|problem| WrongInput(format!("--{problem}")))?;
         let period = match self.total.and(self.rate) {
-            Some(_) => spell_seconds(needs.seconds()),
+            Some(_) => seconds_in_words(needs.seconds()),
             None => format!("an assumed {ASSUMED_YEARS} years"),
         };
         let sidecars = if needs.sidecars == 1 { "one sidecar".into() } else { format!("{} sidecars", needs.sidecars) };
-        print(format_args!("{} IDs at {} a second, over {period}, from {sidecars}\n", spell(total), spell(rate)))?;
+        print(format_args!(
+            "{} IDs at {} a second, over {period}, from {sidecars}\n",
+            in_words(total),
+            in_words(rate)
+        ))?;
 
         let reasons = plan.ruled_out.iter().map(|(name, why)| [name.to_string(), why.clone()]);
         let ruled_out = table(["RULED OUT", "WHY"], reasons);
@@ -75,10 +79,10 @@ fn row(candidate: &Candidate) -> [String; 7] {
     [
         candidate.name.to_string(),
         candidate.length.to_string(),
-        spell(candidate.capacity),
-        spell_seconds(candidate.seconds),
-        candidate.sidecar_rate.map_or_else(|| "-".into(), spell),
-        if chance == 0.0 { "never".into() } else { spell(chance) },
-        candidate.guesses.map_or_else(|| "guessable".into(), spell),
+        in_words(candidate.capacity),
+        seconds_in_words(candidate.seconds),
+        candidate.sidecar_rate.map_or_else(|| "-".into(), in_words),
+        if chance == 0.0 { "never".into() } else { in_words(chance) },
+        candidate.guesses.map_or_else(|| "guessable".into(), in_words),
     ]
 }

@@ -15,7 +15,7 @@ use super::{Settings, input, manage, print_to_stderr, termination};
 use crate::admin::ApplyOptions;
 use crate::issue::Sidecar;
 use crate::metrics::Metrics;
-use crate::pool::{Kind, Pool};
+use crate::pool::Pool;
 use crate::serve::{self, Socket};
 use crate::store::{PoolStore, Stores};
 
@@ -60,7 +60,7 @@ impl Serve {
 
         info!(socket = %path.display(), metrics = %listener.local_addr()?, pool = %settings.pool, namespace = (!namespace.is_empty()).then_some(&namespace), "serving");
         if let Some(pool) = local_pool.filter(|_| format == LogFormat::Text) {
-            let takes_no_content = pool.generators.iter().filter(|(_, each)| !matches!(each.kind, Kind::Hash { .. }));
+            let takes_no_content = pool.generators.iter().filter(|(_, each)| !each.kind.takes_content());
             if let Some((name, _)) = takes_no_content.max_by_key(|(name, _)| name.as_str() == "snowflake") {
                 let socket = std::path::absolute(&path)?;
                 let socket = shlex::try_quote(socket.to_str().unwrap_or_default())?;

@@ -9,8 +9,8 @@ use super::{Settings, manage, print};
 use crate::admin;
 use crate::id::number::MAX_EXACT_INTEGER;
 use crate::pool::{MachineIds, PoolFile};
-use crate::record::{Counter, Lease, StoreError};
-use crate::time::{UnixMs, spell};
+use crate::record::{Counter, Lease, LeaseState, StoreError};
+use crate::time::duration_text;
 
 /// Show the pool's machine IDs, holders, ceilings and counters
 #[derive(Args)]
@@ -30,10 +30,6 @@ impl Status {
     }
 }
 
-fn lease_state(lease: Option<&Lease>, time: UnixMs) -> &'static str {
-    lease.map_or("missing", |lease| lease.state_at(time))
-}
-
 fn counter_state(counter: &Result<Option<Counter>, StoreError>) -> String {
     match counter {
         Ok(Some(Counter { frozen: None, .. })) => "ok".into(),
@@ -48,7 +44,7 @@ fn as_json(pool: &str, status: &admin::Status) -> Value {
         let ceiling = lease.as_ref().and_then(|lease| lease.ceiling);
         json!({
             "machine_id": machine.0,
-            "state": lease_state(lease.as_ref(), status.store_time),
+            "state": LeaseState::of(lease.as_ref(), status.store_time).as_str(),
             "holder": lease.as_ref().and_then(|lease| lease.holder.as_deref()),
             "ceiling": ceiling.map(|ceiling| ceiling.to_string()),
             "ceiling_ms": ceiling.map(|ceiling| ceiling.0),
@@ -88,12 +84,14 @@ fn safe_for_javascript(value: Value) -> Value {
 
 fn as_text(name: &str, status: &admin::Status) -> String {
     let (pool, none) = (&status.record.pool, || "-".to_owned());
-    let (free, taken): (Vec<_>, Vec<_>) =
-        status.leases.iter().partition(|(_, lease)| lease_state(lease.as_ref(), status.store_time) == "free");
+    let (free, taken): (Vec<_>, Vec<_>) = status
+        .leases
+        .iter()
+        .partition(|(_, lease)| LeaseState::of(lease.as_ref(), status.store_time) == LeaseState::Free);
     let taken = taken.into_iter().map(|(machine, lease)| {
         let Lease { holder, ceiling } = lease.clone().unwrap_or_default();
         let holder = holder.map_or_else(none, |holder| holder.escape_debug().to_string());
-        let state = lease_state(lease.as_ref(), status.store_time).to_owned();
+        let state = LeaseState::of(lease.as_ref(), status.store_time).as_str().to_owned();
         [machine.to_string(), state, holder, ceiling.map_or_else(none, |ceiling| ceiling.to_string())]
     });
     let free: MachineIds = free.into_iter().map(|(machine, _)| *machine).collect();
@@ -113,8 +111,8 @@ fn as_text(name: &str, status: &admin::Status) -> String {
         "pool {name}: {} of {} machine IDs free, lease_duration {}, max_clock_skew {}, shard {}\n\n{}\n\n{}",
         free.len(),
         pool.machine_ids.len(),
-        spell(pool.lease_duration),
-        spell(pool.max_clock_skew),
+        duration_text(pool.lease_duration),
+        duration_text(pool.max_clock_skew),
         pool.shard,
         table(["MACHINE ID", "STATE", "HOLDER", "CEILING"], taken.chain(free_row)),
         table(["GENERATOR", "KIND", "SHARD", "COUNTER", "NEXT"], generators)

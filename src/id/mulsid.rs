@@ -9,14 +9,6 @@ pub const TAILS: u32 = 62u32.pow(3);
 pub const GRID: Grid =
     Grid { epoch: UnixMs(0), tick_ms: 9, ticks: 62i64.pow(7), machines: TAILS / 232, sequences: 232 };
 
-/// What fills the tail.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Mode {
-    Leased,
-    Random,
-    Monotonic,
-}
-
 pub fn text(tick: Tick, tail: u32) -> [u8; 10] {
     let mut text = [0; 10];
     Alphabet::SORTED62.write(tick.0 as u64 * u64::from(TAILS) + u64::from(tail), &mut text);
@@ -27,19 +19,24 @@ pub fn leased(slot: Slot) -> [u8; 10] {
     text(slot.tick, slot.machine.0 * GRID.sequences + slot.sequence)
 }
 
-pub fn decode(text: &str, mode: Mode) -> Result<Decoded, Malformed> {
+pub fn decode(text: &str) -> Result<Decoded, Malformed> {
     let number = Alphabet::SORTED62
         .read(text.as_bytes())
         .filter(|_| text.len() == 10)
         .ok_or_else(|| Malformed::expected("10 characters of 0-9A-Za-z"))?;
     let (tick, tail) = (Tick((number / u64::from(TAILS)) as i64), (number % u64::from(TAILS)) as u32);
-    let mut decoded = Decoded { time: Some(GRID.start(tick)), tail: Some(tail), ..Decoded::default() };
-    if mode == Mode::Leased {
-        if tail / GRID.sequences >= GRID.machines {
-            return Err(Malformed("its last three characters name no machine ID".into()));
-        }
-        decoded.machine_id = Some(MachineId(tail / GRID.sequences));
-        decoded.sequence = Some(tail % GRID.sequences);
+    Ok(Decoded { time: Some(GRID.start(tick)), tail: Some(tail), ..Decoded::default() })
+}
+
+pub fn decode_leased(text: &str) -> Result<Decoded, Malformed> {
+    let decoded = decode(text)?;
+    let machine = decoded.tail.map(|tail| tail / GRID.sequences);
+    if machine >= Some(GRID.machines) {
+        return Err(Malformed("its last three characters name no machine ID".into()));
     }
-    Ok(decoded)
+    Ok(Decoded {
+        machine_id: machine.map(MachineId),
+        sequence: decoded.tail.map(|tail| tail % GRID.sequences),
+        ..decoded
+    })
 }

@@ -13,7 +13,7 @@ use crate::id::code::Shape;
 use crate::record::StoreError;
 use crate::refusal::{Code, Refusal};
 use crate::reserve::{CALL_TIMEOUT, MAX_WAIT, Stall};
-use crate::store::{Claim, ClaimError, Seen};
+use crate::store::{RegisterError, Registration, Seen};
 
 /// The candidates of one content. Stored codes depend on this never shrinking.
 const HASH_ATTEMPTS: u8 = 32;
@@ -60,7 +60,7 @@ impl Claimer<'_> {
     /// Looks at the claims at each renewal, and more often while there is trouble.
     pub async fn watch(&self) {
         loop {
-            if self.claim(Claim::default()).await.is_ok() {
+            if self.claim(Registration::default()).await.is_ok() {
                 self.generator.wake.notified().await;
             }
             // Also after a request has failed, or calls and log lines could follow the traffic.
@@ -97,7 +97,7 @@ impl Claimer<'_> {
     async fn hashed(&self, shape: &Shape, digest: &[u8; 32]) -> Result<Vec<String>, Refusal> {
         let candidates = (0..HASH_ATTEMPTS).map(|attempt| shape.hashed(digest, attempt));
         let (denied, allowed): (Vec<_>, Vec<_>) = candidates.partition(|code| self.generator.denies(code));
-        self.claim(Claim { wanted: 1, allowed: &allowed, owner: digest, denied: &denied }).await
+        self.claim(Registration { wanted: 1, allowed: &allowed, owner: digest, denied: &denied }).await
     }
 
     async fn random(&self, shape: &Shape, count: u32) -> Result<Vec<String>, Refusal> {
@@ -107,7 +107,9 @@ impl Claimer<'_> {
             let free = (1.0 - self.claims.used_ratio(shape)).max(1.0 / 64.0);
             let wanted = ((f64::from(count) * 1.1 + 2.0) / free) as usize * 3usize.pow(round);
             let allowed = self.draw(shape, wanted.min(MAX_CANDIDATES))?;
-            let codes = self.claim(Claim { wanted: count as usize, allowed: &allowed, ..Claim::default() }).await?;
+            let codes = self
+                .claim(Registration { wanted: count as usize, allowed: &allowed, ..Registration::default() })
+                .await?;
             if !codes.is_empty() {
                 return Ok(codes);
             }
@@ -125,13 +127,14 @@ impl Claimer<'_> {
         Ok(codes)
     }
 
-    async fn claim(&self, claim: Claim<'_>) -> Result<Vec<String>, Refusal> {
+    async fn claim(&self, claim: Registration<'_>) -> Result<Vec<String>, Refusal> {
         let (name, started) = (&self.generator.name, clock::uptime());
         let seen = self.claims.seen.borrow().clone().unwrap_or_default();
-        let call = async { self.sidecar.stores.redis().map_err(ClaimError::Store)?.claim(name, &seen, claim).await };
+        let call =
+            async { self.sidecar.stores.redis().map_err(RegisterError::Store)?.register(name, &seen, claim).await };
         let result = timeout(CALL_TIMEOUT, call)
             .await
-            .unwrap_or_else(|_| Err(ClaimError::Store(StoreError::Unavailable(slow_redis().detail))));
+            .unwrap_or_else(|_| Err(RegisterError::Store(StoreError::Unavailable(slow_redis().detail))));
         self.sidecar.time_store_call("redis", started);
         let refusal = match result {
             Ok((seen, codes)) => {
@@ -141,8 +144,8 @@ impl Claimer<'_> {
                 }
                 return Ok(codes);
             }
-            Err(ClaimError::Store(error)) => Code::StoreUnavailable.because(error.to_string()),
-            Err(ClaimError::Frozen) => Code::CounterFrozen.because(format!(
+            Err(RegisterError::Store(error)) => Code::StoreUnavailable.because(error.to_string()),
+            Err(RegisterError::Frozen) => Code::CounterFrozen.because(format!(
                 "Redis has lost codes that {name} claimed; restore them with `sideflake advance {name} --past-ids FILE`"
             )),
         };

@@ -1,7 +1,6 @@
 //! One running generator: where its values come from, and how they are written.
 
 use std::cell::{Cell, RefCell};
-use std::collections::HashSet;
 use std::rc::Rc;
 
 use prometheus::IntCounter;
@@ -9,11 +8,10 @@ use tokio::sync::{Mutex, Notify};
 
 use super::batch::Batch;
 use super::claims::Claims;
-use crate::id::chance::{Chance, Rising};
+use crate::id::chance::Chance;
 use crate::id::code::Coder;
 use crate::id::denylist::Denylist;
-use crate::id::grid::Tick;
-use crate::id::{Decoded, Malformed, mulsid, number, objectid};
+use crate::id::{Decoded, Malformed};
 use crate::metrics::Metrics;
 use crate::pool::{Kind, Name};
 use crate::record::{Lane, PoolRecord};
@@ -50,18 +48,15 @@ pub(super) enum Source {
 impl Generator {
     pub(super) fn new(name: &Name, record: &Rc<PoolRecord>, metrics: &Metrics) -> Self {
         let spec = &record.pool.generators[name];
-        let chance = |chance| Source::Chance(RefCell::new(chance));
-        let source = match (&spec.kind, spec.kind.grid(), BlockKeeper::new(name, record, rand::random())) {
-            (_, Some(grid), _) => {
-                Source::Span { ticker: Ticker::new(grid).into(), turn: Mutex::new(()), process: rand::random() }
+        let source = match &spec.kind {
+            Kind::Span(kind) => {
+                Source::Span { ticker: Ticker::new(kind.grid()).into(), turn: Mutex::new(()), process: rand::random() }
             }
-            (_, _, Some(keeper)) => Source::Blocks(Box::new(keeper.into())),
-            (Kind::Uuid4, ..) => chance(Chance::Uuid4),
-            (Kind::Uuid7, ..) => chance(Chance::Uuid7(Rising::default())),
-            (Kind::Ulid, ..) => chance(Chance::Ulid(Rising::default())),
-            (Kind::Mulsid(mulsid::Mode::Monotonic), ..) => chance(Chance::MonotonicMulsid(Rising::default())),
-            (Kind::Mulsid(_), ..) => chance(Chance::RandomMulsid(Tick(0), HashSet::new())),
-            _ => Source::Claims(Claims::default()),
+            Kind::Block(_) => {
+                Source::Blocks(Box::new(BlockKeeper::new(name, record, rand::random()).expect("it has blocks").into()))
+            }
+            Kind::Chance(kind) => Source::Chance(kind.start().into()),
+            Kind::Check(_) => Source::Claims(Claims::default()),
         };
         metrics.start_generator(name.as_str(), spec.kind.blocks().is_some());
         Self {
@@ -133,17 +128,14 @@ impl Generator {
 
     #[inline]
     fn check_prerequisites(&self, span: &mut SpanKeeper, now: Now) -> Result<(), Stall> {
-        match self.kind {
-            Kind::Code { .. } => self.check_key(),
-            Kind::Dated { .. } | Kind::Mulsid(_) | Kind::Uuid7 | Kind::Ulid => span.check_clock(now),
-            _ => Ok(()),
-        }
+        self.check_key()?;
+        if self.kind.bears_time() { span.check_clock(now) } else { Ok(()) }
     }
 
     pub(super) fn check_key(&self) -> Result<(), Stall> {
         match &*self.coder.borrow() {
             Err(Some(trouble)) => Err(Stall::Refused(trouble.clone())),
-            Err(None) if matches!(self.kind, Kind::Code { .. }) => {
+            Err(None) if self.kind.needs_key() => {
                 Err(Stall::Arriving(Code::StoreUnavailable.because("the pool's key has not arrived; retry shortly")))
             }
             _ => Ok(()),
@@ -152,10 +144,8 @@ impl Generator {
 
     #[inline]
     fn write_run(&self, run: Run, process: u16, batch: &mut Batch) {
-        match &self.kind {
-            Kind::Snowflake(snowflake) => run.slots().for_each(|slot| snowflake.write(slot, |id| batch.push(id))),
-            Kind::ObjectId => run.slots().for_each(|slot| batch.push(&objectid::text(slot, process))),
-            _ => run.slots().for_each(|slot| batch.push(&mulsid::leased(slot))),
+        if let Kind::Span(kind) = &self.kind {
+            kind.write(run.slots(), process, |id| batch.push(id));
         }
     }
 
@@ -171,17 +161,13 @@ impl Generator {
 
     #[inline]
     fn write_block(&self, lane: Lane, block: Block, batch: &mut Batch) {
-        match (&self.kind, lane, &*self.coder.borrow(), &*self.denylist.borrow()) {
-            (Kind::Counter { encoding, .. }, ..) => {
-                block.values().for_each(|value| number::write(value, *encoding, |id| batch.push(id)));
-            }
-            (Kind::Dated { format, .. }, Some(day), ..) => format.write(day, block.values(), |id| batch.push(id)),
-            (_, _, Ok(coder), Some((_, denylist))) => coder.write(block.values(), |code| {
-                if !denylist.denies(code) {
-                    batch.push(code);
+        let denylist = self.denylist.borrow();
+        if let Kind::Block(kind) = &self.kind {
+            kind.write(lane, block.values(), self.coder.borrow().as_ref().ok(), |id| {
+                if !denylist.as_ref().is_some_and(|(_, denylist)| denylist.denies(id)) {
+                    batch.push(id);
                 }
-            }),
-            _ => unreachable!("a code's key was checked, and its denylist is built with it"),
+            });
         }
     }
 
@@ -191,12 +177,12 @@ impl Generator {
 
     pub(super) fn decode(&self, id: &str) -> Result<Decoded, Refusal> {
         let decoded = self.kind.decode(id, self.coder.borrow().as_ref().ok());
-        let checked = decoded.and_then(|decoded| match (&self.kind, self.kind.blocks()) {
+        let checked = decoded.and_then(|decoded| match (self.kind.shape_and_deny(), self.kind.blocks()) {
             (_, Some(blocks)) if decoded.counter < Some(blocks.start) => {
                 Err(Malformed(format!("its counter is below the start, {}", blocks.start)))
             }
             // The pool file's words may have come after the code was issued. The built-in ones cannot.
-            (Kind::Code { shape, .. } | Kind::Random { shape, .. } | Kind::Hash { shape, .. }, _)
+            (Some((shape, _)), _)
                 if self.denies(&shape.alphabet.normalise(id))
                     && Denylist::is_built_in(&shape.alphabet.normalise(id)) =>
             {

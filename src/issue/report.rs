@@ -7,7 +7,7 @@ use super::generator::Source;
 use super::{Generator, Sidecar};
 use crate::clock;
 use crate::id::number::MAX_EXACT_INTEGER;
-use crate::pool::Home;
+use crate::pool::CounterStore;
 use crate::refusal::{Code, Refusal};
 use crate::reserve::Stall;
 use crate::time::{Now, UnixMs};
@@ -29,7 +29,7 @@ impl Sidecar {
             let checked = generator.check(&mut self.span.borrow_mut(), now);
             if let (Readiness::Startup, Err(Stall::Refused(refusal))) = (readiness, &checked)
                 && (refusal.code == Code::Exhausted
-                    || generator.kind.home() == Some(Home::Redis)
+                    || generator.kind.counter_store() == Some(CounterStore::Redis)
                     || matches!(&generator.source, Source::Blocks(keeper) if keeper.borrow().is_forbidden()))
             {
                 return None;
@@ -98,7 +98,7 @@ impl Sidecar {
         let metrics = &self.metrics;
         let set =
             |gauges: &prometheus::GaugeVec, value| gauges.with_label_values(&[generator.name.as_str()]).set(value);
-        match (&generator.source, generator.kind.claimed_shape()) {
+        match (&generator.source, generator.kind.checked_shape()) {
             (Source::Span { ticker, .. }, _) => set(&metrics.space_used, ticker.borrow().grid().used_ratio(now)),
             (Source::Blocks(keeper), _) => {
                 let mut keeper = keeper.borrow_mut();

@@ -11,7 +11,7 @@ use super::generator::Source;
 use super::{Generator, Sidecar};
 use crate::clock;
 use crate::id::Decoded;
-use crate::pool::{Kind, Name};
+use crate::pool::Name;
 use crate::refusal::{Code, Refusal, quoted};
 use crate::reserve::{BlockKeeper, MAX_WAIT, Stall, Ticker};
 use crate::time::Now;
@@ -113,7 +113,7 @@ impl Sidecar {
         check_content(generator, order)?;
         let deadline = Instant::now() + MAX_WAIT;
         let (mut _turn, mut _waiting) = (None, None);
-        match (&generator.source, generator.kind.claimed_shape()) {
+        match (&generator.source, generator.kind.checked_shape()) {
             (Source::Claims(claims), Some(shape)) => {
                 let codes =
                     Claimer { sidecar: self, generator, claims }.codes(shape, order.count, order.content).await?;
@@ -169,7 +169,7 @@ impl Sidecar {
 
 fn check_content(generator: &Generator, order: Order) -> Result<(), Refusal> {
     let name = &generator.name;
-    let problem = match (matches!(generator.kind, Kind::Hash { .. }), order.content) {
+    let problem = match (generator.kind.takes_content(), order.content) {
         (true, None) => format!("{name} makes a code from content: POST it as the body, or send HASH {name} CONTENT"),
         (true, Some(_)) if order.count > 1 => format!("{name} gives one code for one content; leave out the count"),
         (false, Some(_)) => format!("{name} is not of kind hash and takes no content; ask for more IDs with ?count=N"),

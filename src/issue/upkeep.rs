@@ -13,8 +13,6 @@ use super::claims::Claimer;
 use super::generator::Source;
 use super::{Generator, Sidecar};
 use crate::clock;
-use crate::id::code::Coder;
-use crate::pool::Kind;
 use crate::record::{Address, Call, Outcome, PoolRecord};
 use crate::refusal::Code;
 use crate::reserve::{Action, CALL_TIMEOUT, Event, Keeper};
@@ -96,12 +94,15 @@ impl Sidecar {
     }
 
     async fn load_key(&self, generator: &Generator, record: &PoolRecord) {
-        let Kind::Code { shape, scramble, .. } = &generator.kind else { return };
+        if !generator.kind.needs_key() {
+            return;
+        }
         let mut wait = Duration::from_millis(100);
         loop {
             let outcome = self.call(&Call::Read(Address::Key), CALL_TIMEOUT).await;
             let key = outcome.map_err(|error| error.to_string()).and_then(|reply| record.check_key(reply.key()));
-            let coder = key.as_ref().map(|key| Coder::new(shape, *scramble, key, generator.name.as_str()));
+            let coder =
+                key.as_ref().map(|key| generator.kind.coder(key, generator.name.as_str()).expect("it needs the key"));
             let earlier = generator.coder.replace(coder.map_err(|detail| Some(Code::StoreUnavailable.because(detail))));
             self.changed.notify_waiters();
             match (key, earlier) {
@@ -154,7 +155,7 @@ impl Sidecar {
                 Some(generator) => self.metrics.counter_reservations.with_label_values(&[generator, result]).inc(),
                 None => self.metrics.lease_operations.with_label_values(&[name, result]).inc(),
             },
-            Event::Probed(state) => self.metrics.pool_probes.with_label_values(&[state]).inc(),
+            Event::Probed(state) => self.metrics.pool_probes.with_label_values(&[state.as_str()]).inc(),
             Event::Claimed(machine) => info!(machine_id = machine.0, "claimed a machine ID"),
             Event::TookBack(machine) => {
                 info!(machine_id = machine.0, "took back the machine ID after its Lease was deleted")

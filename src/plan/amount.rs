@@ -58,7 +58,7 @@ fn look_up(units: &[(f64, &str, &[&str])], text: &str) -> Option<f64> {
 }
 
 /// To three significant digits: `238,000`, `56.8 billion`, `9.2e18`.
-pub fn spell(amount: f64) -> String {
+pub fn in_words(amount: f64) -> String {
     let amount = rounded(amount);
     match SCALES[..3].iter().find(|(size, ..)| amount >= *size) {
         _ if amount >= 1e15 || amount < 1e-3 && amount > 0.0 => format!("{amount:.1e}"),
@@ -68,10 +68,10 @@ pub fn spell(amount: f64) -> String {
     }
 }
 
-pub fn spell_seconds(seconds: f64) -> String {
+pub fn seconds_in_words(seconds: f64) -> String {
     let mut periods = PERIODS.iter().filter(|(_, name, _)| !["month", "week"].contains(name));
     let (size, name, _) = periods.find(|(size, ..)| seconds >= *size).unwrap_or(&PERIODS[PERIODS.len() - 1]);
-    let count = spell(seconds / size);
+    let count = in_words(seconds / size);
     format!("{count} {name}{}", if count == "1" { "" } else { "s" })
 }
 

@@ -1,18 +1,18 @@
 //! Each kind, sized for the needs. A candidate's settings go through the pool file's checks, and its figures come from
 //! the kind that results.
 
-use super::amount::spell;
+use super::amount::in_words;
 use super::{GUESSES, Needs, Wish};
 use crate::id::code::{Pace, Shape};
 use crate::id::dated::YEARS;
 use crate::id::ff1::MIN_DOMAIN;
 use crate::id::number::{COUNTER_SPACE, Encoding};
-use crate::pool::{Kind, Name, PoolFile, denied_share};
+use crate::pool::{Kind, Name, PoolFile, SpanKind, denied_share};
 use crate::time::UnixMs;
 
 /// The share of a counter that is planned to become IDs. The rest is for the blocks that restarts throw away.
 const USEFUL_SHARE: f64 = 0.8;
-/// Claimed kinds retry more as their space fills.
+/// Kinds that are unique by check retry more as their space fills.
 const FULLEST: f64 = 0.5;
 const DAY_SECONDS: f64 = 86_400.0;
 
@@ -40,7 +40,7 @@ pub struct Candidate {
 /// In order of preference.
 pub(super) fn all(needs: &Needs, now: UnixMs) -> Result<Vec<Candidate>, String> {
     let probe = read_kind(&format!("{{kind: random, alphabet: {:?}}}", needs.alphabet))?;
-    let alphabet = &probe.claimed_shape().expect("a random generator has a shape").alphabet;
+    let alphabet = &probe.checked_shape().expect("a random generator has a shape").alphabet;
     let shapes: Vec<_> =
         (1..=Shape::max_length(alphabet)).map(|length| Shape { alphabet: alphabet.clone(), length }).collect();
     let sizer = Sizer { needs, now, shapes };
@@ -108,10 +108,10 @@ impl Sizer<'_> {
         let sidecar_rate = f64::from(grid.sequences) / grid.tick_length().as_secs_f64();
         let seconds = self.seconds_until(grid.runs_out());
         let length = match candidate.kind {
-            Kind::Snowflake(snowflake) if snowflake.encoding == Encoding::Decimal => {
+            Kind::Span(SpanKind::Snowflake(snowflake)) if snowflake.encoding == Encoding::Decimal => {
                 digits(2f64.powi(snowflake.layout.bits() as i32), 10)
             }
-            Kind::Snowflake(_) => digits(COUNTER_SPACE as f64, 62),
+            Kind::Span(SpanKind::Snowflake(_)) => digits(COUNTER_SPACE as f64, 62),
             _ => candidate.length,
         };
         let capacity = sidecar_rate * seconds * f64::from(self.needs.sidecars);
@@ -127,7 +127,7 @@ impl Sizer<'_> {
         let note = format!(
             "of {} codes, a hundredth goes each year from 2026 to 2126, used or not. A restart wastes up to\n  \
              20 minutes of a sidecar's traffic, or 150 codes if that is more; LASTS leaves a fifth for that",
-            spell(shape.codes() as f64)
+            in_words(shape.codes() as f64)
         );
         Candidate {
             capacity,
@@ -144,7 +144,7 @@ impl Sizer<'_> {
             "random {}-character codes start colliding near {}, so each is checked in Redis,\n  \
              which must keep them all; LASTS is until half the space is taken",
             shape.length,
-            spell((shape.codes() as f64).sqrt().round())
+            in_words((shape.codes() as f64).sqrt().round())
         );
         Candidate {
             capacity,
@@ -155,7 +155,7 @@ impl Sizer<'_> {
     }
 
     fn hash(&self, random: &Candidate) -> Candidate {
-        let shape = random.kind.claimed_shape().expect("a random generator has a shape");
+        let shape = random.kind.checked_shape().expect("a random generator has a shape");
         let note = "the same content gets the same code, which anyone can work out; Redis keeps them all";
         let hash = Candidate::new("hash", &self.shaped("hash", shape), note);
         Candidate { capacity: random.capacity, seconds: random.seconds, ..hash }
@@ -204,7 +204,7 @@ impl Sizer<'_> {
         let a_day = 10f64.powi(digits as i32);
         let settings = format!("{{kind: dated, digits: {digits}}}");
         let candidate =
-            Candidate::new("dated", &settings, format!("{} a day; a prefix adds to the length", spell(a_day)));
+            Candidate::new("dated", &settings, format!("{} a day; a prefix adds to the length", in_words(a_day)));
         let calendar = candidate.kind.calendar().expect("a dated generator has a calendar");
         let until_end = self.seconds_until(calendar.start_of(jiff::civil::date(YEARS.end() + 1, 1, 1)));
         let until_full = USEFUL_SHARE * a_day / self.needs.rate;

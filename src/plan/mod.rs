@@ -94,13 +94,13 @@ fn objection(candidate: &Candidate, needs: &Needs) -> Option<String> {
     } else if wants(Wish::Unguessable) && candidate.guesses.is_none_or(|guesses| guesses < GUESSES) {
         Some("guessable".into())
     } else if machines < needs.machine_ids() {
-        Some(format!("has {} machine IDs, and each sidecar should have two", amount::spell(machines.into())))
+        Some(format!("has {} machine IDs, and each sidecar should have two", amount::in_words(machines.into())))
     } else if let Some(limit) = candidate.sidecar_rate.filter(|limit| *limit < needs.rate / f64::from(needs.sidecars)) {
-        Some(format!("one sidecar issues at most {} a second; say how many with --sidecars", amount::spell(limit)))
+        Some(format!("one sidecar issues at most {} a second; say how many with --sidecars", amount::in_words(limit)))
     } else if candidate.seconds < needs.seconds() {
-        Some(format!("runs out after {}", amount::spell_seconds(candidate.seconds)))
+        Some(format!("runs out after {}", amount::seconds_in_words(candidate.seconds)))
     } else if candidate.duplicate_chance > TOLERATED_CHANCE {
-        Some(format!("the chance of a duplicate is {}", amount::spell(candidate.duplicate_chance)))
+        Some(format!("the chance of a duplicate is {}", amount::in_words(candidate.duplicate_chance)))
     } else {
         None
     }

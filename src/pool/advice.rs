@@ -5,10 +5,10 @@ use std::time::Duration;
 use rand::SeedableRng;
 use rand::rngs::StdRng;
 
-use super::{Generator, Pool};
+use super::{GeneratorSpec, Pool};
 use crate::id::code::Shape;
 use crate::id::denylist::Denylist;
-use crate::time::{UnixMs, spell};
+use crate::time::{UnixMs, duration_text};
 
 const YEAR: Duration = Duration::from_hours(24 * 365);
 const SAMPLED_CODES: u32 = 2000;
@@ -27,8 +27,8 @@ pub(super) fn warnings(pool: &Pool, stored: Option<&Pool>, now: UnixMs) -> Vec<S
     if pool.max_clock_skew > pool.lease_duration / 2 {
         warnings.push(format!(
             "max_clock_skew ({}) is more than half of lease_duration ({}): a fast clock may outrun its span",
-            spell(pool.max_clock_skew),
-            spell(pool.lease_duration)
+            duration_text(pool.max_clock_skew),
+            duration_text(pool.lease_duration)
         ));
     }
     for (name, generator) in &pool.generators {
@@ -44,7 +44,7 @@ pub(super) fn warnings(pool: &Pool, stored: Option<&Pool>, now: UnixMs) -> Vec<S
     warnings
 }
 
-fn on_codes(generator: &Generator) -> Vec<String> {
+fn on_codes(generator: &GeneratorSpec) -> Vec<String> {
     let Some((shape, deny)) = generator.kind.shape_and_deny() else { return Vec::new() };
     let (mut warnings, is_small) = (Vec::new(), shape.alphabet.radix() < SMALL_RADIX);
     if is_small {

@@ -2,8 +2,8 @@
 
 use serde_json::Value;
 
-use super::reader::{Fields, Problems, Reader};
-use super::{Generator, Kind, MachineIds, Name, Pool, PoolFile, advice};
+use super::reader::{Mapping, Problems, Reader};
+use super::{GeneratorSpec, Kind, MachineIds, Name, Pool, PoolFile, advice};
 use crate::time::UnixMs;
 
 const SAFE_GENERATOR_FIELDS: [&str; 2] = ["block", "deny"];
@@ -109,21 +109,21 @@ impl PoolFile {
     }
 }
 
-fn gives(fields: &Fields, key: &str) -> bool {
+fn gives(fields: &Mapping, key: &str) -> bool {
     fields.get(key).is_some_and(|value| !value.is_null())
 }
 
 /// The settings that `given` amounts to as a generator of `kept`'s kind, as far as it can be read without the rest.
-fn read_alone(given: &Fields, kept: &Generator) -> Fields {
+fn read_alone(given: &Mapping, kept: &GeneratorSpec) -> Mapping {
     let mut given = given.clone();
     given.insert("kind".into(), kept.kind_name().into());
-    Generator::read_settings(Reader::new(String::new(), &given, &mut Problems::default())).1
+    GeneratorSpec::read_settings(Reader::new(String::new(), &given, &mut Problems::default())).1
 }
 
 impl Pool {
     /// Where `next` redefines a generator of this pool in a way that could repeat its IDs.
     pub fn unsafe_generator_changes(&self, next: &Self) -> Problems {
-        let describe = |(name, old): (&Name, &Generator)| {
+        let describe = |(name, old): (&Name, &GeneratorSpec)| {
             let Some(new) = next.generators.get(name) else { return Vec::new() };
             differences(&old.fields, &new.fields)
                 .filter(|(key, ..)| !SAFE_GENERATOR_FIELDS.contains(&key.as_str()))
@@ -137,7 +137,7 @@ impl Pool {
 }
 
 /// Another kind or scramble takes other keys, so the stored ones would only hide the real cause of the refusal.
-fn overlay(base: &mut Fields, given: &Fields) {
+fn overlay(base: &mut Mapping, given: &Mapping) {
     if changes_choice(base, given, "kind") {
         base.clear();
     } else if changes_choice(base, given, "scramble") {
@@ -152,14 +152,14 @@ fn overlay(base: &mut Fields, given: &Fields) {
     }
 }
 
-fn changes_choice(stored: &Fields, given: &Fields, key: &str) -> bool {
+fn changes_choice(stored: &Mapping, given: &Mapping, key: &str) -> bool {
     match (stored.get(key), given.get(key)) {
         (Some(Value::String(stored)), Some(Value::String(given))) => !stored.eq_ignore_ascii_case(given.trim()),
         _ => false,
     }
 }
 
-fn differences<'a>(old: &'a Fields, new: &'a Fields) -> impl Iterator<Item = (&'a String, String, String)> {
+fn differences<'a>(old: &'a Mapping, new: &'a Mapping) -> impl Iterator<Item = (&'a String, String, String)> {
     let show = |value: &Value| value.as_str().map_or_else(|| value.to_string(), str::to_owned);
     old.iter()
         .filter_map(move |(key, old)| new.get(key).filter(|new| *new != old).map(|new| (key, show(old), show(new))))

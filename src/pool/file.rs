@@ -5,16 +5,16 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use super::reader::{Fields, Problems, Reader};
-use super::{Generator, MachineIds, Name, Pool, Shard, value, yaml};
-use crate::time::spell;
+use super::reader::{Mapping, Problems, Reader};
+use super::{GeneratorSpec, MachineIds, Name, Pool, Shard, value, yaml};
+use crate::time::duration_text;
 
 pub const MAX_FILE_BYTES: usize = 256 * 1024;
 const MAX_GENERATORS: usize = 100;
 
 /// A pool file as written: well-formed, but not checked, and perhaps only part of a pool.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct PoolFile(pub Fields);
+pub struct PoolFile(pub Mapping);
 
 impl PoolFile {
     /// Reads YAML, or JSON.
@@ -46,8 +46,8 @@ impl From<&Pool> for PoolFile {
         let generators = pool.generators.iter().map(|(name, each)| (name.to_string(), each.fields.clone().into()));
         let settings = [
             ("machine_ids", pool.machine_ids.to_string().into()),
-            ("lease_duration", spell(pool.lease_duration).into()),
-            ("max_clock_skew", spell(pool.max_clock_skew).into()),
+            ("lease_duration", duration_text(pool.lease_duration).into()),
+            ("max_clock_skew", duration_text(pool.max_clock_skew).into()),
             ("shard", pool.shard.to_string().into()),
             ("generators", Value::Object(generators.collect())),
         ];
@@ -90,7 +90,7 @@ fn read_pool(reader: &mut Reader) -> Option<Pool> {
     })
 }
 
-fn read_generators(reader: &mut Reader) -> BTreeMap<Name, Generator> {
+fn read_generators(reader: &mut Reader) -> BTreeMap<Name, GeneratorSpec> {
     let defaults = json!({"snowflake": {"kind": "snowflake"}, "code": {"kind": "code"}});
     let entries = match reader.raw("generators").unwrap_or(&defaults) {
         Value::Object(entries) if (1..=MAX_GENERATORS).contains(&entries.len()) => entries,
@@ -104,7 +104,7 @@ fn read_generators(reader: &mut Reader) -> BTreeMap<Name, Generator> {
         let name = name.parse::<Name>().map_or_else(|problem| reader.complain("generators", problem), Some)?;
         let path = format!("generators.{name}");
         match settings {
-            Value::Object(given) => Some((name, Generator::read(reader.nested(&path, given))?)),
+            Value::Object(given) => Some((name, GeneratorSpec::read(reader.nested(&path, given))?)),
             _ => reader.complain(&path, "expected settings such as {kind: snowflake}"),
         }
     };

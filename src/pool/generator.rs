@@ -5,27 +5,26 @@ use std::time::Duration;
 use jiff::tz::TimeZone;
 use serde_json::Value;
 
-use super::kind::{Blocks, Home, Kind};
-use super::reader::{Fields, Reader, choose};
+use super::kind::{BlockFormat, BlockKind, Blocks, Candidates, ChanceKind, CheckKind, CounterStore, Kind, SpanKind};
+use super::reader::{Mapping, Reader, choose};
 use super::value;
 use crate::id::alphabet::Alphabet;
 use crate::id::code::{self, Scramble, Shape};
 use crate::id::dated::Dated;
 use crate::id::ff1::MIN_DOMAIN;
-use crate::id::mulsid::Mode;
 use crate::id::number::{COUNTER_SPACE, Encoding};
 use crate::id::snowflake::{Layout, Snowflake};
 use crate::refusal::quoted;
-use crate::time::{UnixMs, spell};
+use crate::time::{UnixMs, duration_text};
 
 const MAX_DENIED_WORDS: usize = 1000;
 const ENCODINGS: [(&str, Encoding); 2] = [("decimal", Encoding::Decimal), ("base62", Encoding::Base62)];
 
 #[derive(Clone, Debug, PartialEq)]
-pub struct Generator {
+pub struct GeneratorSpec {
     pub kind: Kind,
     /// Every setting in canonical form, defaults too, so that a later default cannot change a stored generator.
-    pub(super) fields: Fields,
+    pub(super) fields: Mapping,
 }
 
 type ReadKind = fn(&mut Reader) -> Option<Kind>;
@@ -36,25 +35,25 @@ const KINDS: [(&str, ReadKind); 11] = [
     ("counter", counter),
     ("dated", dated),
     ("mulsid", mulsid),
-    ("objectid", |_| Some(Kind::ObjectId)),
-    ("uuid4", |_| Some(Kind::Uuid4)),
-    ("uuid7", |_| Some(Kind::Uuid7)),
-    ("ulid", |_| Some(Kind::Ulid)),
-    ("random", |reader| shape(reader).zip(deny(reader)).map(|(shape, deny)| Kind::Random { shape, deny })),
-    ("hash", |reader| shape(reader).zip(deny(reader)).map(|(shape, deny)| Kind::Hash { shape, deny })),
+    ("objectid", |_| Some(Kind::Span(SpanKind::ObjectId))),
+    ("uuid4", |_| Some(Kind::Chance(ChanceKind::Uuid4))),
+    ("uuid7", |_| Some(Kind::Chance(ChanceKind::Uuid7))),
+    ("ulid", |_| Some(Kind::Chance(ChanceKind::Ulid))),
+    ("random", |reader| checked(reader, Candidates::Random)),
+    ("hash", |reader| checked(reader, Candidates::Hashed)),
 ];
 
-impl Generator {
+impl GeneratorSpec {
     pub(super) fn read(reader: Reader) -> Option<Self> {
         let (kind, fields) = Self::read_settings(reader);
         Some(Self { kind: kind?, fields })
     }
 
     /// The settings that are sound come back even when others are not.
-    pub(super) fn read_settings(mut reader: Reader) -> (Option<Kind>, Fields) {
+    pub(super) fn read_settings(mut reader: Reader) -> (Option<Kind>, Mapping) {
         match reader.scalar("kind", None, |text| choose(text, &KINDS)) {
             Some(read_kind) => (read_kind(&mut reader), reader.finish()),
-            None => (None, Fields::new()),
+            None => (None, Mapping::new()),
         }
     }
 
@@ -76,16 +75,16 @@ fn snowflake(reader: &mut Reader) -> Option<Kind> {
         epoch => Ok((epoch, epoch.to_string())),
     });
     let encoding = reader.choice("encoding", &ENCODINGS);
-    Some(Kind::Snowflake(Snowflake { layout: layout?.0, epoch: epoch?, encoding: encoding? }))
+    Some(Kind::Span(SpanKind::Snowflake(Snowflake { layout: layout?.0, epoch: epoch?, encoding: encoding? })))
 }
 
-fn custom_layout(outer: &mut Reader, given: &Fields) -> Option<Layout> {
+fn custom_layout(outer: &mut Reader, given: &Mapping) -> Option<Layout> {
     let mut reader = outer.nested("layout", given);
     let time_bits = reader.number("time_bits", None, 1..=62);
     let machine_bits = reader.number("machine_bits", None, 0..=24);
     let sequence_bits = reader.number("sequence_bits", None, 1..=24);
     let tick = reader.scalar("tick", Some("1ms"), |text| {
-        value::duration(text, Duration::from_millis(1)..=Duration::from_secs(1)).map(|tick| (tick, spell(tick)))
+        value::duration(text, Duration::from_millis(1)..=Duration::from_secs(1)).map(|tick| (tick, duration_text(tick)))
     });
     let canonical = reader.finish();
     outer.keep("layout", canonical);
@@ -115,13 +114,16 @@ fn code(reader: &mut Reader) -> Option<Kind> {
             "multiplier",
             format!("{by} is not coprime with the {codes} codes, so codes would repeat; pick a large prime"),
         ),
-        _ => Some(Kind::Code { shape, scramble, deny: deny?, blocks: blocks? }),
+        _ => Some(Kind::Block(BlockKind {
+            format: BlockFormat::Scrambled { shape, scramble, deny: deny? },
+            blocks: blocks?,
+        })),
     }
 }
 
 fn counter(reader: &mut Reader) -> Option<Kind> {
     let (encoding, blocks) = (reader.choice("encoding", &ENCODINGS), blocks(reader, "1", Some(COUNTER_SPACE)));
-    Some(Kind::Counter { encoding: encoding?, blocks: blocks? })
+    Some(Kind::Block(BlockKind { format: BlockFormat::Number(encoding?), blocks: blocks? }))
 }
 
 fn dated(reader: &mut Reader) -> Option<Kind> {
@@ -137,19 +139,29 @@ fn dated(reader: &mut Reader) -> Option<Kind> {
     });
     let digits = reader.number("digits", Some("9"), 1..=18);
     let blocks = blocks(reader, "1", digits.map(|digits| 10u64.pow(digits as u32)));
-    Some(Kind::Dated { format: Dated { prefix: prefix?, digits: digits? as usize, zone: zone? }, blocks: blocks? })
+    let format = BlockFormat::Dated(Dated { prefix: prefix?, digits: digits? as usize, zone: zone? });
+    Some(Kind::Block(BlockKind { format, blocks: blocks? }))
 }
 
 fn mulsid(reader: &mut Reader) -> Option<Kind> {
-    let modes = [("leased", Mode::Leased), ("random", Mode::Random), ("monotonic", Mode::Monotonic)];
-    reader.choice("mode", &modes).map(Kind::Mulsid)
+    let modes = [
+        ("leased", Kind::Span(SpanKind::Mulsid)),
+        ("random", Kind::Chance(ChanceKind::RandomMulsid)),
+        ("monotonic", Kind::Chance(ChanceKind::MonotonicMulsid)),
+    ];
+    reader.choice("mode", &modes)
+}
+
+fn checked(reader: &mut Reader, candidates: Candidates) -> Option<Kind> {
+    let (shape, deny) = (shape(reader), deny(reader));
+    Some(Kind::Check(CheckKind { candidates, shape: shape?, deny: deny? }))
 }
 
 fn blocks(reader: &mut Reader, default_start: &str, space: Option<u64>) -> Option<Blocks> {
     let start = reader.number("start", Some(default_start), 0..=space.unwrap_or(COUNTER_SPACE) - 1);
     let min_size = reader.number("block", Some("100"), 1..=1_000_000_000);
-    let home = reader.choice("store", &[("pool", Home::Pool), ("redis", Home::Redis)]);
-    Some(Blocks { start: start?, space: space?, min_size: min_size?, home: home? })
+    let store = reader.choice("store", &[("pool", CounterStore::Pool), ("redis", CounterStore::Redis)]);
+    Some(Blocks { start: start?, space: space?, min_size: min_size?, store: store? })
 }
 
 fn shape(reader: &mut Reader) -> Option<Shape> {

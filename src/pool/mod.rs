@@ -18,8 +18,8 @@ use std::time::Duration;
 pub use advice::denied_share;
 pub use change::{ChangeError, Resolved};
 pub use file::{MAX_FILE_BYTES, PoolFile};
-pub use generator::Generator;
-pub use kind::{Blocks, Home, Kind};
+pub use generator::GeneratorSpec;
+pub use kind::{BlockFormat, BlockKind, Blocks, Candidates, ChanceKind, CheckKind, CounterStore, Kind, SpanKind};
 pub use machine_ids::MachineIds;
 pub use name::Name;
 pub use reader::Problems;
@@ -32,5 +32,5 @@ pub struct Pool {
     pub lease_duration: Duration,
     pub max_clock_skew: Duration,
     pub shard: Shard,
-    pub generators: BTreeMap<Name, Generator>,
+    pub generators: BTreeMap<Name, GeneratorSpec>,
 }

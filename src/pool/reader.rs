@@ -8,7 +8,7 @@ use serde_json::{Map, Value};
 use super::value;
 use crate::refusal::quoted;
 
-pub type Fields = Map<String, Value>;
+pub type Mapping = Map<String, Value>;
 
 /// Everything that is wrong with a file, each as `field: what to do`.
 #[derive(Clone, Debug, Default, PartialEq, Eq, thiserror::Error)]
@@ -22,16 +22,16 @@ impl fmt::Display for Problems {
 
 pub struct Reader<'a> {
     path: String,
-    given: &'a Fields,
+    given: &'a Mapping,
     known: Vec<&'static str>,
-    canonical: Fields,
+    canonical: Mapping,
     pub problems: &'a mut Problems,
 }
 
 impl<'a> Reader<'a> {
     /// `path` is empty, or ends with a dot.
-    pub fn new(path: String, given: &'a Fields, problems: &'a mut Problems) -> Self {
-        Self { path, given, known: Vec::new(), canonical: Fields::new(), problems }
+    pub fn new(path: String, given: &'a Mapping, problems: &'a mut Problems) -> Self {
+        Self { path, given, known: Vec::new(), canonical: Mapping::new(), problems }
     }
 
     pub fn complain<T>(&mut self, key: &str, problem: impl fmt::Display) -> Option<T> {
@@ -47,7 +47,7 @@ impl<'a> Reader<'a> {
         self.given.get(key).filter(|value| !value.is_null())
     }
 
-    pub fn nested<'b>(&'b mut self, key: &str, given: &'b Fields) -> Reader<'b> {
+    pub fn nested<'b>(&'b mut self, key: &str, given: &'b Mapping) -> Reader<'b> {
         Reader::new(format!("{}{key}.", self.path), given, self.problems)
     }
 
@@ -85,7 +85,7 @@ impl<'a> Reader<'a> {
     }
 
     /// Reports the keys that nobody asked for, and gives the canonical form of the rest.
-    pub fn finish(mut self) -> Fields {
+    pub fn finish(mut self) -> Mapping {
         let known = self.known.join(", ");
         for (key, value) in self.given {
             if !self.known.contains(&key.as_str()) {

@@ -9,7 +9,7 @@ use jiff::{Span, SpanRelativeTo, Timestamp, Zoned};
 use serde_json::Value;
 
 use crate::refusal::quoted;
-use crate::time::{UnixMs, spell};
+use crate::time::{UnixMs, duration_text};
 
 /// A scalar as text.
 pub fn text(value: &Value) -> Result<String, String> {
@@ -77,9 +77,12 @@ pub fn duration(text: &str, range: RangeInclusive<Duration>) -> Result<Duration,
     let span = text.to_lowercase().parse::<Span>();
     let signed = span.and_then(|span| span.to_duration(SpanRelativeTo::days_are_24_hours()));
     match signed.and_then(Duration::try_from) {
-        Ok(duration) if !range.contains(&duration) => {
-            Err(format!("{} is not between {} and {}", quoted(text), spell(*range.start()), spell(*range.end())))
-        }
+        Ok(duration) if !range.contains(&duration) => Err(format!(
+            "{} is not between {} and {}",
+            quoted(text),
+            duration_text(*range.start()),
+            duration_text(*range.end())
+        )),
         Ok(duration) if duration.subsec_nanos() % 1_000_000 == 0 => Ok(duration),
         _ => Err(format!("{} is not a duration in whole milliseconds, such as 10ms, 30s, 10m or 1h30m", quoted(text))),
     }

@@ -35,6 +35,9 @@ impl Record {
                 if !shards.is_empty() {
                     set("shards_elsewhere", &shards.iter().map(Shard::to_string).collect::<Vec<_>>().join(","));
                 }
+                if record.is_handed_over {
+                    set("frozen", &Frozen::Exported.as_str());
+                }
                 if *moves > 0 {
                     set("moves", moves);
                 }
@@ -98,6 +101,7 @@ fn pool_record(fields: &Fields) -> Result<PoolRecord, String> {
         key_fingerprint: required(fields, "key_fingerprint")?,
         floors,
         lineage: lineage(fields)?,
+        is_handed_over: fields.contains_key("frozen"),
     })
 }
 

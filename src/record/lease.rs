@@ -12,6 +12,31 @@ pub struct Lease {
     pub ceiling: Option<UnixMs>,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum LeaseState {
+    Free,
+    Held,
+    Quarantined,
+    Missing,
+}
+
+impl LeaseState {
+    pub const ALL: [Self; 4] = [Self::Free, Self::Held, Self::Quarantined, Self::Missing];
+
+    pub fn of(lease: Option<&Lease>, time: UnixMs) -> Self {
+        lease.map_or(Self::Missing, |lease| lease.state_at(time))
+    }
+
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Free => "free",
+            Self::Held => "held",
+            Self::Quarantined => "quarantined",
+            Self::Missing => "missing",
+        }
+    }
+}
+
 impl Lease {
     /// What a machine ID starts with.
     pub const UNUSED: Self = Self::unheld(UnixMs(0));
@@ -24,12 +49,12 @@ impl Lease {
         self.ceiling.is_some_and(|ceiling| ceiling < time)
     }
 
-    /// `free`, `held` or `quarantined`. A released Lease counts as quarantined until its last tick has passed.
-    pub fn state_at(&self, time: UnixMs) -> &'static str {
+    /// A released Lease counts as quarantined until its last tick has passed.
+    pub fn state_at(&self, time: UnixMs) -> LeaseState {
         match self.holder {
-            _ if self.is_free_at(time) => "free",
-            Some(_) => "held",
-            None => "quarantined",
+            _ if self.is_free_at(time) => LeaseState::Free,
+            Some(_) => LeaseState::Held,
+            None => LeaseState::Quarantined,
         }
     }
 }

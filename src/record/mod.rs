@@ -10,13 +10,13 @@ use std::rc::Rc;
 
 pub use counter::{Counter, Frozen, Lane};
 pub use fields::{FORMAT, Fields};
-pub use lease::Lease;
+pub use lease::{Lease, LeaseState};
 pub use lineage::Lineage;
 pub use pool::PoolRecord;
 
 use crate::id::grid::MachineId;
 use crate::id::key::PoolKey;
-use crate::pool::{Home, Name};
+use crate::pool::{CounterStore, Name};
 use crate::time::UnixMs;
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -24,7 +24,7 @@ pub enum Address {
     Pool,
     Key,
     Lease(MachineId),
-    Counter(Name, Home),
+    Counter(Name, CounterStore),
 }
 
 #[derive(Clone, Debug, PartialEq)]

@@ -18,6 +18,8 @@ pub struct PoolRecord {
     /// Set by `advance` and `import`. Sidecars drop the values that they hold below these.
     pub floors: BTreeMap<(Name, Lane), u64>,
     pub lineage: Lineage,
+    /// `export --freeze` gave this pool's shard to another cluster.
+    pub is_handed_over: bool,
 }
 
 impl PoolRecord {
@@ -28,6 +30,7 @@ impl PoolRecord {
             key_fingerprint: key.fingerprint(),
             floors: previous.map(|record| record.floors.clone()).unwrap_or_default(),
             lineage: previous.map(|record| record.lineage.clone()).unwrap_or_default(),
+            is_handed_over: previous.is_some_and(|record| record.is_handed_over),
             pool,
         }
     }

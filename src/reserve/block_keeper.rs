@@ -177,7 +177,7 @@ impl BlockKeeper {
     }
 
     fn pace(&self) -> Option<Pace> {
-        matches!(self.kind, Kind::Code { .. }).then_some(Pace { space: self.blocks.space })
+        self.kind.needs_key().then_some(Pace { space: self.blocks.space })
     }
 
     #[inline]
@@ -291,7 +291,7 @@ impl BlockKeeper {
     }
 
     fn address(&self) -> Address {
-        Address::Counter(self.name.clone(), self.blocks.home)
+        Address::Counter(self.name.clone(), self.blocks.store)
     }
 
     fn count(&mut self, result: &'static str) {

@@ -22,7 +22,7 @@ pub use tenure::Span;
 pub use ticker::{Run, Ticker};
 
 use crate::id::grid::MachineId;
-use crate::record::{Call, Outcome};
+use crate::record::{Call, LeaseState, Outcome};
 use crate::refusal::Refusal;
 use crate::time::{Now, Uptime};
 
@@ -66,7 +66,7 @@ pub enum Event {
         result: &'static str,
     },
     /// The state of a Lease picked at random.
-    Probed(&'static str),
+    Probed(LeaseState),
     Claimed(MachineId),
     TookBack(MachineId),
     Lost(MachineId),

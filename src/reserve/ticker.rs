@@ -8,7 +8,7 @@ use super::clock_watch::SMALL_STEP;
 use super::{Span, Stall};
 use crate::id::grid::{Grid, Slot, Tick};
 use crate::refusal::{Code, Refusal};
-use crate::time::{UnixMs, spell};
+use crate::time::{UnixMs, duration_text};
 
 /// Timers wake late. A generator that has just had to wait may use ticks that ended this long ago, so none is wasted.
 const MAX_LAG: Duration = Duration::from_millis(10);
@@ -137,6 +137,6 @@ impl Ticker {
 fn clock_backward(behind: Duration) -> Refusal {
     Code::ClockBackward.because(format!(
         "the clock went back and is {} behind IDs that may already exist; retry once it has caught up, and check the node's time sync",
-        spell(behind)
+        duration_text(behind)
     ))
 }

@@ -7,14 +7,14 @@ mod redis;
 
 use std::time::Duration;
 
-pub use self::redis::{Claim, ClaimError, Redis, Seen};
+pub use self::redis::{Redis, RegisterError, Registration, Seen};
 pub use kubernetes::{Credentials, Kubernetes};
 pub use local::Local;
 
-use crate::pool::Home;
+use crate::pool::CounterStore;
 use crate::record::{Address, Call, Outcome, StoreError};
 use crate::reserve::CALL_TIMEOUT;
-use crate::time::spell;
+use crate::time::duration_text;
 
 /// Calls must be linearizable, and a swap must be durable before its reply.
 pub trait Store {
@@ -42,7 +42,7 @@ impl Stores {
     /// The kind of store that holds `address`, as a metric label.
     pub fn name_of(&self, address: &Address) -> &'static str {
         match (address, &self.pool) {
-            (Address::Counter(_, Home::Redis), _) => "redis",
+            (Address::Counter(_, CounterStore::Redis), _) => "redis",
             (_, PoolStore::Kubernetes(_)) => "kubernetes",
             (_, PoolStore::Local(_)) => "local",
         }
@@ -51,7 +51,7 @@ impl Stores {
     pub async fn call_within(&self, call: &Call, timeout: Duration) -> Outcome {
         let routed = async {
             match (call.address(), &self.pool) {
-                (Address::Counter(name, Home::Redis), _) => self.redis()?.call(name, call).await,
+                (Address::Counter(name, CounterStore::Redis), _) => self.redis()?.call(name, call).await,
                 (_, PoolStore::Kubernetes(store)) => store.call(call).await,
                 (_, PoolStore::Local(store)) => store.call(call).await,
             }
@@ -60,7 +60,7 @@ impl Stores {
             let store = self.name_of(call.address());
             let detail = format!(
                 "the {store} store did not answer within {}; check that it is up and reachable",
-                spell(timeout)
+                duration_text(timeout)
             );
             Err(StoreError::Unavailable(detail))
         })

@@ -6,8 +6,8 @@ use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
 use sideflake::id::chance::{Chance, Rising};
 use sideflake::id::grid::Tick;
-use sideflake::id::mulsid::{self, Mode};
-use sideflake::pool::Kind;
+use sideflake::id::mulsid;
+use sideflake::pool::{ChanceKind, Kind};
 use sideflake::time::UnixMs;
 
 use crate::given::{NOW, written};
@@ -18,11 +18,7 @@ fn issue(mut chance: Chance, times: impl IntoIterator<Item = UnixMs>) -> Vec<Str
 }
 
 fn rising_kinds() -> [(Kind, Chance); 3] {
-    [
-        (Kind::Uuid7, Chance::Uuid7(Rising::default())),
-        (Kind::Ulid, Chance::Ulid(Rising::default())),
-        (Kind::Mulsid(Mode::Monotonic), Chance::MonotonicMulsid(Rising::default())),
-    ]
+    [ChanceKind::Uuid7, ChanceKind::Ulid, ChanceKind::MonotonicMulsid].map(|kind| (Kind::Chance(kind), kind.start()))
 }
 
 fn time_of(kind: &Kind, id: &str) -> UnixMs {
@@ -56,7 +52,8 @@ fn a_monotonic_mulsid_moves_to_the_next_tick_on_overflow() {
     let ids = issue(Chance::MonotonicMulsid(Rising::default()), vec![NOW; mulsid::TAILS as usize + 1]);
     assert!(ids.is_sorted_by(|a, b| a < b));
     let last_of_tick = ids.iter().position(|id| id.ends_with("zzz")).unwrap();
-    let times = [0, last_of_tick, last_of_tick + 1].map(|at| time_of(&Kind::Mulsid(Mode::Monotonic), &ids[at]));
+    let times =
+        [0, last_of_tick, last_of_tick + 1].map(|at| time_of(&Kind::Chance(ChanceKind::MonotonicMulsid), &ids[at]));
     assert_eq!(times, [NOW, NOW, UnixMs(NOW.0 + 9)]);
 }
 
@@ -65,13 +62,13 @@ fn random_mulsids_of_one_sidecar_never_repeat() {
     let times = (0..100_000).map(|n| UnixMs(NOW.0 - n % 2 * 9));
     let ids = issue(Chance::RandomMulsid(Tick(0), HashSet::new()), times);
     assert_eq!(ids.iter().collect::<HashSet<_>>().len(), ids.len());
-    assert_eq!(time_of(&Kind::Mulsid(Mode::Random), ids.last().unwrap()), UnixMs(NOW.0 + 9));
+    assert_eq!(time_of(&Kind::Chance(ChanceKind::RandomMulsid), ids.last().unwrap()), UnixMs(NOW.0 + 9));
 }
 
 #[test]
 fn a_uuid4_varies_in_all_but_its_version_and_variant() {
     let ids = issue(Chance::Uuid4, [NOW; 200]);
-    assert!(ids.iter().all(|id| Kind::Uuid4.decode(id, None).is_ok()));
+    assert!(ids.iter().all(|id| Kind::Chance(ChanceKind::Uuid4).decode(id, None).is_ok()));
     let bits: Vec<_> = ids.iter().map(|id| u128::from_str_radix(&id.replace('-', ""), 16).unwrap()).collect();
     assert_eq!(bits.iter().fold(0, |varying, id| varying | (id ^ bits[0])).count_ones(), 122);
 }

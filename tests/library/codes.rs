@@ -3,7 +3,6 @@
 use sideflake::id::code::{Coder, Pace, Scramble};
 use sideflake::id::denylist::Denylist;
 use sideflake::id::key::PoolKey;
-use sideflake::pool::Kind;
 use sideflake::time::UnixMs;
 
 use crate::given::{code_of, coder, kind};
@@ -36,7 +35,7 @@ fn multiply_maps_a_whole_space_one_to_one_and_back() {
 #[test]
 fn a_code_depends_on_the_key_and_on_the_generator() {
     let kind = kind("kind: code");
-    let Kind::Code { shape, .. } = &kind else { unreachable!() };
+    let (shape, _) = kind.shape_and_deny().unwrap();
     let code = code_of(&coder(&kind, "link"), 1);
     assert_ne!(code, code_of(&coder(&kind, "invite"), 1));
     assert_ne!(code, code_of(&Coder::new(shape, Scramble::Ff1, &PoolKey([0; 32]), "link"), 1));
@@ -70,8 +69,9 @@ fn other_alphabets_forgive_nothing() {
 }
 
 fn denylist(settings: &str) -> Denylist {
-    let Kind::Code { shape, deny, .. } = kind(&format!("kind: code, {settings}")) else { unreachable!() };
-    Denylist::new(&shape, &deny)
+    let kind = kind(&format!("kind: code, {settings}"));
+    let (shape, deny) = kind.shape_and_deny().unwrap();
+    Denylist::new(shape, deny)
 }
 
 #[test]

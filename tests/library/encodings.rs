@@ -3,10 +3,10 @@
 use jiff::civil::date;
 use proptest::prelude::*;
 use proptest::sample::select;
+use sideflake::id::Decoded;
 use sideflake::id::grid::{Grid, MachineId, Slot, Tick};
 use sideflake::id::number::{self, COUNTER_SPACE, Encoding};
-use sideflake::id::{Decoded, mulsid, objectid};
-use sideflake::pool::{Kind, value};
+use sideflake::pool::{Kind, SpanKind, value};
 
 use crate::given::{code_of, coder, kind, seeded, written};
 
@@ -26,7 +26,7 @@ fn snowflakes(encoding: &str) -> Vec<Kind> {
 
 /// Those whose text sorts as their slots do come first.
 fn leased_kinds() -> (Vec<Kind>, Vec<Kind>) {
-    ([snowflakes("base62"), vec![kind("kind: mulsid"), Kind::ObjectId]].concat(), snowflakes("decimal"))
+    ([snowflakes("base62"), vec![kind("kind: mulsid"), kind("kind: objectid")]].concat(), snowflakes("decimal"))
 }
 
 fn slots(grid: Grid) -> impl Strategy<Value = Slot> {
@@ -45,11 +45,8 @@ fn two_slots_of(kinds: Vec<Kind>) -> impl Strategy<Value = (Kind, Slot, Slot)> {
 }
 
 fn text(kind: &Kind, slot: Slot) -> String {
-    written(|emit| match kind {
-        Kind::Snowflake(snowflake) => snowflake.write(slot, emit),
-        Kind::ObjectId => emit(&objectid::text(slot, 0xbeef)),
-        _ => emit(&mulsid::leased(slot)),
-    })
+    let Kind::Span(kind) = kind else { panic!("{kind:?} has no slots") };
+    written(|emit| kind.write([slot].into_iter(), 0xbeef, emit))
 }
 
 /// Of every magnitude.
@@ -86,7 +83,7 @@ proptest! {
 
     #[test]
     fn a_base62_snowflake_has_11_characters_that_sort_as_its_number((kind, a, b) in two_slots_of(snowflakes("base62"))) {
-        let Kind::Snowflake(snowflake) = &kind else { unreachable!() };
+        let Kind::Span(SpanKind::Snowflake(snowflake)) = &kind else { unreachable!() };
         prop_assert_eq!(text(&kind, a).len(), 11);
         prop_assert_eq!(text(&kind, a).cmp(&text(&kind, b)), snowflake.pack(a).cmp(&snowflake.pack(b)));
     }
@@ -136,7 +133,7 @@ proptest! {
         id in "\\PC{0,40}|[0-9]{17,21}|[0-9a-zA-Zé]{5,12}|[0-9a-fA-Fé]{23,27}|A_[0-9é]{5,7}_[0-9]{2,4}",
     ) {
         for kind in kinds {
-            let coder = matches!(kind, Kind::Code { .. }).then(|| coder(&kind, "code"));
+            let coder = kind.needs_key().then(|| coder(&kind, "code"));
             match kind.decode(&id, coder.as_ref()) {
                 Ok(decoded) => prop_assert!(id.is_ascii() && decoded.time.is_none_or(|time| time.to_string().ends_with('Z'))),
                 Err(problem) => prop_assert!(!problem.0.is_empty()),

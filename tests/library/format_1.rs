@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 use sideflake::admin::Export;
 use sideflake::id::grid::MachineId;
-use sideflake::pool::{Home, Kind};
+use sideflake::pool::CounterStore;
 use sideflake::record::{Address, Call, Counter, FORMAT, Frozen, Lane, Lease, PoolRecord, Record, StoreError};
 use sideflake::store::manifest::{self, Location};
 use sideflake::time::UnixMs;
@@ -47,7 +47,7 @@ fn counter(next: &[(Lane, u64)]) -> Counter {
 }
 
 fn counter_address(name: &str) -> Address {
-    Address::Counter(name.parse().unwrap(), Home::Pool)
+    Address::Counter(name.parse().unwrap(), CounterStore::Pool)
 }
 
 /// The name of each record's file in `local/default/` and in `kubernetes/`, and what it holds.
@@ -178,7 +178,7 @@ fn counters_keep_their_codes_which_fpe_gives_too() {
         let (coder, value) = (coder(&kind, &generator), value.parse().unwrap());
         assert_eq!((code_of(&coder, value), coder.read(&code)), (code.clone(), Ok(value)));
 
-        if let (Kind::Code { shape, .. }, "ff1") = (&kind, scramble.as_str()) {
+        if let (Some((shape, _)), "ff1") = (kind.shape_and_deny(), scramble.as_str()) {
             let (digits, radix) = (shape.alphabet.digits().as_bytes(), u128::from(shape.alphabet.radix()));
             let places = (0..shape.length as u32).rev();
             let numerals: Vec<_> = places.map(|place| (u128::from(value) / radix.pow(place) % radix) as u16).collect();
@@ -195,7 +195,7 @@ fn contents_keep_their_hash_codes() {
     for [alphabet, length, attempt, code, content] in rows {
         let kind = kind(&format!("kind: hash, alphabet: {alphabet}, length: {length}"));
         assert_eq!(
-            kind.claimed_shape().unwrap().hashed(&Sha256::digest(content).into(), attempt.parse().unwrap()),
+            kind.checked_shape().unwrap().hashed(&Sha256::digest(content).into(), attempt.parse().unwrap()),
             code
         );
     }

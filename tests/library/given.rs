@@ -39,8 +39,7 @@ pub fn kind(settings: &str) -> Kind {
 }
 
 pub fn coder(kind: &Kind, generator: &str) -> Coder {
-    let Kind::Code { shape, scramble, .. } = kind else { panic!("{kind:?} is not a code") };
-    Coder::new(shape, *scramble, &key(), generator)
+    kind.coder(&key(), generator).unwrap_or_else(|| panic!("{kind:?} is not a code"))
 }
 
 pub fn code_of(coder: &Coder, value: u64) -> String {

@@ -5,7 +5,7 @@ use std::process::{Command, Output};
 use proptest::prelude::*;
 use proptest::sample::{select, subsequence};
 use sideflake::id::code::Pace;
-use sideflake::plan::amount::{self, spell, spell_seconds};
+use sideflake::plan::amount::{self, in_words, seconds_in_words};
 use sideflake::plan::{Candidate, GUESSES, Needs, Plan, Wish, YEAR, plan};
 use sideflake::pool::PoolFile;
 use sideflake::time::UnixMs;
@@ -41,8 +41,8 @@ fn six_billion_codes_need_six_characters() {
 #[test]
 fn the_pace_limits_a_code_whatever_its_use() {
     let (slow, halfway) = (needs(Some(1000.0), None, &[]), UnixMs::ORIGIN + Pace::LIFETIME / 2);
-    assert_eq!(spell_seconds(fitting(&slow, NOW, "code").seconds), "99 years");
-    assert_eq!(spell_seconds(fitting(&slow, halfway, "code").seconds), "50 years");
+    assert_eq!(seconds_in_words(fitting(&slow, NOW, "code").seconds), "99 years");
+    assert_eq!(seconds_in_words(fitting(&slow, halfway, "code").seconds), "50 years");
     let many = needs(Some(30e9), None, &[]);
     assert_eq!([NOW, halfway].map(|now| fitting(&many, now, "code").length), [6, 7]);
     let endless = needs(Some(1e4), Some(1.0 / YEAR.as_secs_f64()), &[]);
@@ -75,7 +75,7 @@ fn the_rate_and_the_machine_ids_are_for_each_sidecar() {
 #[test]
 fn the_chance_of_a_duplicate_follows_the_birthday_bound() {
     // The well-known figure: 103 trillion version 4 UUIDs hold a duplicate one time in a billion.
-    assert_eq!(spell(fitting(&needs(Some(103e12), None, &[]), NOW, "uuid4").duplicate_chance), "1.0e-9");
+    assert_eq!(in_words(fitting(&needs(Some(103e12), None, &[]), NOW, "uuid4").duplicate_chance), "1.0e-9");
     assert!(objection(&needs(Some(2.71e18), None, &[]), "uuid4").unwrap().ends_with("duplicate is 0.499"));
 }
 
@@ -101,7 +101,7 @@ fn totals_and_rates_are_read_as_people_type_them() {
 #[test]
 fn amounts_are_printed_to_three_digits() {
     let amounts = [0.011_57, 19.0, 238_328.0, 999_999.0, 56_800_235_584.0, 9.223e18];
-    assert_eq!(amounts.map(spell), ["0.0116", "19", "238,000", "1 million", "56.8 billion", "9.2e18"]);
+    assert_eq!(amounts.map(in_words), ["0.0116", "19", "238,000", "1 million", "56.8 billion", "9.2e18"]);
 }
 
 proptest! {

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use sideflake::pool::{Kind, PoolFile};
+use sideflake::pool::PoolFile;
 use sideflake::time::UnixMs;
 
 use crate::given::{NOW, file_with, kind, pool};
@@ -82,13 +82,13 @@ fn numbers() {
 #[test]
 fn text_that_looks_like_another_type_stays_as_typed() {
     for typed in ["0x1F", "1e3", "0o17", "007", "1_000", "1.50", "no", "True", ".inf", "12345678901234567890123"] {
-        let Kind::Code { deny, .. } = kind(&format!("kind: code, deny: [{typed}]")) else { unreachable!() };
+        let deny = kind(&format!("kind: code, deny: [{typed}]")).shape_and_deny().unwrap().1.to_vec();
         assert_eq!(deny, [typed.to_lowercase()]);
         assert_eq!(kind(&format!("kind: dated, prefix: {typed}")).calendar().unwrap().prefix, typed);
     }
     for typed in ["0x12", "1e3", "0123456789", "01"] {
         let random = kind(&format!("kind: random, alphabet: {typed}"));
-        assert_eq!(random.claimed_shape().unwrap().alphabet.digits(), typed);
+        assert_eq!(random.checked_shape().unwrap().alphabet.digits(), typed);
     }
     assert!(pool("generators: {1e3: {kind: ulid}}").generators.contains_key("1e3"));
     assert_refused(&file_with("kind: code, deny: [null]"), &["id.deny", "quotes"]);

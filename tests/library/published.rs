@@ -4,7 +4,7 @@ use sideflake::id::Decoded;
 use sideflake::id::grid::{MachineId, Slot};
 use sideflake::id::mulsid;
 use sideflake::id::number::{self, Encoding};
-use sideflake::pool::{Kind, value};
+use sideflake::pool::{Kind, SpanKind, value};
 use sideflake::time::UnixMs;
 
 use crate::given::{kind, written};
@@ -25,7 +25,7 @@ fn snowflakes_decode_and_are_written_again() {
         let holds =
             Decoded { time: Some(time), machine_id: Some(machine), sequence: Some(sequence), ..Decoded::default() };
         assert_eq!(decode(&settings, id), holds);
-        let Kind::Snowflake(snowflake) = kind(&settings) else { unreachable!() };
+        let Kind::Span(SpanKind::Snowflake(snowflake)) = kind(&settings) else { unreachable!() };
         let slot = Slot { tick: snowflake.grid().tick_at(time), machine, sequence };
         assert_eq!(written(|emit| snowflake.write(slot, emit)), id);
     }
@@ -35,7 +35,7 @@ fn snowflakes_decode_and_are_written_again() {
 fn the_uuid7_of_rfc_9562() {
     let id = "017f22e2-79b0-7cc3-98c4-dc0c0c07398f";
     assert_eq!(decode("kind: uuid7", id).time, Some(UnixMs(1_645_557_742_000)));
-    assert!(Kind::Uuid4.decode(id, None).is_err());
+    assert!(kind("kind: uuid4").decode(id, None).is_err());
 }
 
 #[test]
@@ -43,7 +43,7 @@ fn a_ulid_and_the_largest_one() {
     assert_eq!(decode("kind: ulid", "01ARYZ6S41TSV4RRFFQ69G5FAV").time, Some(UnixMs(1_469_918_176_385)));
     assert_eq!(decode("kind: ulid", "7ZZZZZZZZZZZZZZZZZZZZZZZZZ").time, Some(UnixMs((1 << 48) - 1)));
     for id in ["80000000000000000000000000", "ZZZZZZZZZZZZZZZZZZZZZZZZZZ", "zzzzzzzzzzzzzzzzzzzzzzzzzz"] {
-        assert!(Kind::Ulid.decode(id, None).is_err(), "{id}");
+        assert!(kind("kind: ulid").decode(id, None).is_err(), "{id}");
     }
 }
 

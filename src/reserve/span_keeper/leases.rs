@@ -9,9 +9,9 @@ use crate::record::{Lease, PoolRecord, Version};
 use crate::reserve::backoff::Cause;
 use crate::reserve::tenure::{Standing, Tenure};
 use crate::reserve::{Event, Span};
-use crate::time::{Now, UnixMs, spell};
+use crate::time::{Now, UnixMs, duration_text};
 
-pub(super) struct Sighting {
+pub(super) struct LeaseReading {
     machine: MachineId,
     lease: Lease,
     version: Version,
@@ -29,11 +29,11 @@ impl SpanKeeper {
             return Step::Write { machine, expected: None, lease: Lease::default(), purpose: Purpose::Recreate };
         };
         let Round { store_time, clocks_agree, .. } = self.round;
-        let sighting = Sighting { machine, lease, version, store_time, clocks_agree };
-        if sighting.lease.ceiling.is_none() || self.deleted().is_some_and(|span| span.machine == machine) {
-            return Step::RereadPool(sighting);
+        let reading = LeaseReading { machine, lease, version, store_time, clocks_agree };
+        if reading.lease.ceiling.is_none() || self.deleted().is_some_and(|span| span.machine == machine) {
+            return Step::RereadPool(reading);
         }
-        self.consider(sighting, now)
+        self.consider(reading, now)
     }
 
     fn update_tenure(&mut self, machine: MachineId, found: Option<&(Lease, Version)>) {
@@ -57,30 +57,30 @@ impl SpanKeeper {
         }
     }
 
-    pub(super) fn on_recreated(&mut self, sighting: Sighting, record: &PoolRecord, now: Now) -> Step {
-        let Sighting { machine, store_time, .. } = sighting;
+    pub(super) fn on_recreated(&mut self, reading: LeaseReading, record: &PoolRecord, now: Now) -> Step {
+        let LeaseReading { machine, store_time, .. } = reading;
         let own = self.deleted().filter(|span| span.machine == machine);
         // No API server can have shown a time above the span yet, so nobody else can have claimed the machine ID.
         if let Some(span) = own.filter(|span| store_time + record.largest_skew < span.ceiling) {
-            return self.extension(span, sighting.version, Purpose::TakeBack, record, now);
+            return self.extension(span, reading.version, Purpose::TakeBack, record, now);
         }
-        if sighting.lease.ceiling.is_none() && sighting.clocks_agree && record.pool.machine_ids.contains(machine) {
+        if reading.lease.ceiling.is_none() && reading.clocks_agree && record.pool.machine_ids.contains(machine) {
             let lease = record.quarantine(store_time);
-            return Step::Write { machine, expected: Some(sighting.version), lease, purpose: Purpose::Quarantine };
+            return Step::Write { machine, expected: Some(reading.version), lease, purpose: Purpose::Quarantine };
         }
-        self.consider(sighting, now)
+        self.consider(reading, now)
     }
 
     /// Claims the Lease if this process needs one and it is free.
-    fn consider(&mut self, sighting: Sighting, now: Now) -> Step {
-        let Sighting { machine, lease, version, store_time, clocks_agree } = sighting;
+    fn consider(&mut self, reading: LeaseReading, now: Now) -> Step {
+        let LeaseReading { machine, lease, version, store_time, clocks_agree } = reading;
         let is_searching = self.held().is_none() && self.round.candidates.is_some();
         let Some(record) = self.record.clone().filter(|_| is_searching) else { return self.proceed(now) };
         if !clocks_agree {
             let detail = format!(
                 "this clock ({}) and the store's ({store_time}) differ by more than max_clock_skew ({}); fix the time sync",
                 now.wall,
-                spell(record.pool.max_clock_skew)
+                duration_text(record.pool.max_clock_skew)
             );
             return self.fail(Cause::Clocks, detail, now);
         }

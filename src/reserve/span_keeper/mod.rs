@@ -24,7 +24,7 @@ use super::{ClockWatch, Event, MAX_WAIT, Run, Span, Stall, Ticker};
 use crate::id::grid::MachineId;
 use crate::record::PoolRecord;
 use crate::refusal::{Code, Refusal};
-use crate::time::{Now, UnixMs, Uptime, spell};
+use crate::time::{Now, UnixMs, Uptime, duration_text};
 use rounds::{Round, Step};
 
 pub struct SpanKeeper {
@@ -97,7 +97,7 @@ impl SpanKeeper {
         let Some(jump) = self.watch.ahead_by() else { return Ok(()) };
         let refusal = Code::ClockAhead.because(format!(
             "the clock jumped {} ahead and the store's clock has not confirmed it; check the node's time sync",
-            spell(jump)
+            duration_text(jump)
         ));
         Err(if self.clock_check == ClockCheck::None { Stall::Refused(refusal) } else { Stall::Arriving(refusal) })
     }

@@ -7,10 +7,10 @@ use std::time::Duration;
 use rand::RngExt;
 use rand::seq::SliceRandom;
 
-use super::leases::Sighting;
+use super::leases::LeaseReading;
 use super::{ClockCheck, SpanKeeper};
 use crate::id::grid::MachineId;
-use crate::record::{Address, Call, Lease, Outcome, PoolRecord, Record, StoreError, Version};
+use crate::record::{Address, Call, Lease, LeaseState, Outcome, PoolRecord, Record, StoreError, Version};
 use crate::refusal::Code;
 use crate::reserve::backoff::Cause;
 use crate::reserve::{Action, CALL_TIMEOUT, Event, Keeper, clocks_agree};
@@ -19,8 +19,8 @@ use crate::time::{Now, UnixMs, Uptime};
 pub(super) enum Step {
     ReadPool,
     ReadLease(MachineId),
-    /// The sums for a recreated Lease need a pool record that is newer than the sighting.
-    RereadPool(Sighting),
+    /// The sums for a recreated Lease need a pool record that is newer than the reading.
+    RereadPool(LeaseReading),
     Write {
         machine: MachineId,
         expected: Option<Version>,
@@ -121,7 +121,7 @@ impl Keeper for SpanKeeper {
         self.compare_clocks(reply.time, now);
         self.step = match (step, record) {
             (Step::ReadPool, Some(_)) => self.proceed(now),
-            (Step::RereadPool(sighting), Some((record, _))) => self.on_recreated(sighting, &record, now),
+            (Step::RereadPool(reading), Some((record, _))) => self.on_recreated(reading, &record, now),
             (step @ (Step::ReadPool | Step::RereadPool(_)), None) => {
                 let detail = "there is no pool record; run `sideflake apply` (the Helm chart does), or check --pool and --namespace";
                 self.without_record(&step, Cause::Missing, detail.into(), now)
@@ -129,7 +129,7 @@ impl Keeper for SpanKeeper {
             (Step::ReadLease(machine), _) => {
                 let found = reply.lease();
                 if self.round.probe == Some(machine) {
-                    let state = found.as_ref().map_or("missing", |(lease, _)| lease.state_at(self.round.store_time));
+                    let state = LeaseState::of(found.as_ref().map(|(lease, _)| lease), self.round.store_time);
                     self.events.push(Event::Probed(state));
                 }
                 self.on_lease(machine, found, now)

@@ -24,7 +24,7 @@ use crate::clock;
 use crate::id::Decoded;
 use crate::issue::{Framing, Generator, Order, parse_count};
 use crate::refusal::{Code, Refusal, quoted};
-use reply::Reply;
+use reply::HttpResponse;
 pub(super) use reply::write_last_reply;
 use stream::Stream;
 
@@ -41,7 +41,7 @@ pub(super) async fn serve(stream: UnixStream, opening: Vec<u8>, server: &Rc<Serv
         .map_err(io::Error::other)
 }
 
-async fn route(request: Request<Incoming>, server: &Server) -> Reply {
+async fn route(request: Request<Incoming>, server: &Server) -> HttpResponse {
     let (head, body) = request.into_parts();
     let (path, is_read) = (head.uri.path(), matches!(head.method, Method::GET | Method::HEAD));
     if let Some(name) = path.strip_prefix("/v1/ids/") {
@@ -64,7 +64,7 @@ async fn route(request: Request<Incoming>, server: &Server) -> Reply {
     }
 }
 
-async fn ids(name: &str, head: &Parts, body: Incoming, server: &Server) -> Reply {
+async fn ids(name: &str, head: &Parts, body: Incoming, server: &Server) -> HttpResponse {
     let (sidecar, started) = (&server.sidecar, clock::uptime());
     let issued = match sidecar.generator(name.as_bytes()).await {
         Ok(generator) => issue(&generator, head, body, server).await.map_err(|refusal| (Some(generator), refusal)),
@@ -77,7 +77,7 @@ async fn ids(name: &str, head: &Parts, body: Incoming, server: &Server) -> Reply
     })
 }
 
-async fn issue(generator: &Generator, head: &Parts, body: Incoming, server: &Server) -> Result<Reply, Refusal> {
+async fn issue(generator: &Generator, head: &Parts, body: Incoming, server: &Server) -> Result<HttpResponse, Refusal> {
     let count = head.uri.query().map_or(Ok(1), count_in)?;
     let content = if body.is_end_stream() { None } else { Box::pin(digest(body)).await? };
     let mut accepted = head.headers.get_all(header::ACCEPT).iter();
@@ -140,7 +140,7 @@ async fn digest(mut body: Incoming) -> Result<Option<[u8; 32]>, Refusal> {
     }
 }
 
-async fn decode(name: &str, id: &str, server: &Server) -> Result<Reply, Refusal> {
+async fn decode(name: &str, id: &str, server: &Server) -> Result<HttpResponse, Refusal> {
     let (generator, id) =
         (server.sidecar.generator(name.as_bytes()).await?, percent_decode_str(id).decode_utf8_lossy());
     let Decoded { time, day, machine_id, sequence, counter, tail } = server.sidecar.decode(&generator, &id).await?;

@@ -13,7 +13,7 @@ use crate::serve::budget::{Budget, Charge};
 
 const PROBLEM: &str = "application/problem+json";
 
-pub type Reply = Response<Full<Unsent>>;
+pub type HttpResponse = Response<Full<Unsent>>;
 
 /// A body that holds its share of the budget until hyper has written all of it.
 pub struct Unsent {
@@ -35,7 +35,7 @@ impl Buf for Unsent {
     }
 }
 
-pub fn ids(text: Vec<u8>, charge: Charge, is_json: bool) -> Reply {
+pub fn ids(text: Vec<u8>, charge: Charge, is_json: bool) -> HttpResponse {
     let content_type = if is_json {
         const { HeaderValue::from_static("application/json") }
     } else {
@@ -44,7 +44,7 @@ pub fn ids(text: Vec<u8>, charge: Charge, is_json: bool) -> Reply {
     with_body(text, Some(charge), content_type)
 }
 
-pub fn json(value: &Value, budget: &Budget) -> Reply {
+pub fn json(value: &Value, budget: &Budget) -> HttpResponse {
     let (text, mut charge) = (format!("{value}\n"), budget.open_charge());
     match charge.cover(text.capacity()) {
         Ok(()) => with_body(text.into(), Some(charge), HeaderValue::from_static("application/json")),
@@ -52,7 +52,7 @@ pub fn json(value: &Value, budget: &Budget) -> Reply {
     }
 }
 
-pub fn problem(refusal: &Refusal) -> Reply {
+pub fn problem(refusal: &Refusal) -> HttpResponse {
     let status = match refusal.code {
         Code::BadRequest => StatusCode::BAD_REQUEST,
         Code::UnknownGenerator => StatusCode::NOT_FOUND,
@@ -61,7 +61,7 @@ pub fn problem(refusal: &Refusal) -> Reply {
     problem_with_status(refusal, status)
 }
 
-pub fn problem_with_status(refusal: &Refusal, status: StatusCode) -> Reply {
+pub fn problem_with_status(refusal: &Refusal, status: StatusCode) -> HttpResponse {
     let mut reply = with_body(problem_text(refusal, status).into(), None, HeaderValue::from_static(PROBLEM));
     *reply.status_mut() = status;
     if refusal.code.is_temporary() {
@@ -70,7 +70,7 @@ pub fn problem_with_status(refusal: &Refusal, status: StatusCode) -> Reply {
     reply
 }
 
-pub fn wrong_method(allowed: &'static str) -> Reply {
+pub fn wrong_method(allowed: &'static str) -> HttpResponse {
     let refusal = Code::BadRequest.because(format!("this path takes only {allowed}"));
     let mut reply = problem_with_status(&refusal, StatusCode::METHOD_NOT_ALLOWED);
     reply.headers_mut().insert(header::ALLOW, HeaderValue::from_static(allowed));
@@ -97,7 +97,7 @@ fn problem_text(refusal: &Refusal, status: StatusCode) -> String {
     format!("{problem}\n")
 }
 
-fn with_body(bytes: Vec<u8>, charge: Option<Charge>, content_type: HeaderValue) -> Reply {
+fn with_body(bytes: Vec<u8>, charge: Option<Charge>, content_type: HeaderValue) -> HttpResponse {
     let mut reply = Response::new(Full::new(Unsent { bytes: Cursor::new(bytes), _charge: charge }));
     reply.headers_mut().insert(header::CONTENT_TYPE, content_type);
     reply.headers_mut().insert(header::CACHE_CONTROL, const { HeaderValue::from_static("no-store") });

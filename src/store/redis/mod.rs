@@ -1,15 +1,15 @@
-//! The Redis store. A generator is one hash: its counter record in the field `#record`, and a field for each claimed
-//! code. So claims cannot vanish without the record that vouches for them.
+//! The Redis store. A generator is one hash: its counter record in the field `#record`, and a field for each registered
+//! code. So registrations cannot vanish without the record that vouches for them.
 
-mod claim;
 mod durability;
+mod register;
 
 use std::cell::RefCell;
 use std::time::Duration;
 
-pub use claim::{Claim, ClaimError, Seen};
 use redis::aio::MultiplexedConnection;
 use redis::{AsyncConnectionConfig, Client, ConnectionAddr, FromRedisValue, RedisError, Script, ScriptInvocation};
+pub use register::{RegisterError, Registration, Seen};
 
 use super::with_causes;
 use crate::pool::Name;
@@ -26,7 +26,7 @@ pub struct Redis {
     /// Lets one caller connect for all.
     connecting: tokio::sync::Mutex<()>,
     swap: Script,
-    claim: Script,
+    register: Script,
 }
 
 impl Redis {
@@ -42,7 +42,7 @@ impl Redis {
             connection: RefCell::new(None),
             connecting: tokio::sync::Mutex::new(()),
             swap: Script::new(include_str!("swap.lua")),
-            claim: Script::new(include_str!("claim.lua")),
+            register: Script::new(include_str!("register.lua")),
         })
     }
 

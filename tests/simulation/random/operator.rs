@@ -37,7 +37,7 @@ impl Schedule {
         let mut counters = Vec::new();
         for (index, cluster) in self.world.clusters.iter().enumerate().filter(|(index, _)| self.counts_in(*index)) {
             for (name, generator) in cluster.pool().iter().flat_map(|record| &record.pool.generators) {
-                let address = generator.kind.home().map(|home| Address::Counter(name.clone(), home));
+                let address = generator.kind.counter_store().map(|home| Address::Counter(name.clone(), home));
                 let address = address.filter(|address| cluster.counter(address).is_some() == are_sound);
                 counters.extend(address.map(|address| (index, name.clone(), address)));
             }

@@ -12,7 +12,7 @@ mod ticks;
 
 use sideflake::admin::AdminError;
 use sideflake::id::grid::MachineId;
-use sideflake::pool::{Home, PoolFile};
+use sideflake::pool::{CounterStore, PoolFile};
 use sideflake::record::{Address, Call, Counter, Lease, Record};
 use sideflake::reserve::Span;
 
@@ -40,7 +40,7 @@ fn pool(changes: &str) -> World {
 }
 
 fn counter_of(generator: &str) -> Address {
-    Address::Counter(generator.parse().unwrap(), Home::Pool)
+    Address::Counter(generator.parse().unwrap(), CounterStore::Pool)
 }
 
 fn reads_lease(call: &Call) -> bool {

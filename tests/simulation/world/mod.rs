@@ -1,4 +1,4 @@
-//! The simulated world: two clusters, and processes that take turns in the order of one true clock.
+//! The simulated world: three clusters, and processes that take turns in the order of one true clock.
 
 mod cluster;
 mod command;
@@ -46,7 +46,7 @@ type Task = usize;
 pub struct World {
     pub now: Millis,
     pub rng: SmallRng,
-    pub clusters: [Cluster; 2],
+    pub clusters: [Cluster; 3],
     pub network: Network,
     pub ledger: Ledger,
     pub tally: Tally,

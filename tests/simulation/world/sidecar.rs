@@ -4,7 +4,6 @@ use std::rc::Rc;
 
 use sideflake::id::code::Coder;
 use sideflake::id::grid::Slot;
-use sideflake::id::{mulsid, number, objectid};
 use sideflake::pool::{Kind, Name};
 use sideflake::record::{Lane, PoolRecord};
 use sideflake::refusal::Code;
@@ -139,32 +138,19 @@ pub struct Format {
 impl Format {
     pub fn new(name: &Name, record: &PoolRecord, cluster: &Cluster) -> Self {
         let kind = record.pool.generators[name].kind.clone();
-        let Kind::Code { shape, scramble, .. } = &kind else { return Self { kind, coder: None } };
-        let key = record.check_key(cluster.key()).expect("the record pins the stored key");
-        Self { coder: Some(Coder::new(shape, *scramble, &key, name.as_str())), kind }
+        let key = kind.needs_key().then(|| record.check_key(cluster.key()).expect("the record pins the stored key"));
+        Self { coder: key.and_then(|key| kind.coder(&key, name.as_str())), kind }
     }
 
     fn of_slot(&self, slot: Slot) -> Id {
-        match &self.kind {
-            Kind::Snowflake(snowflake) => {
-                let mut id = Id::new(b"");
-                snowflake.write(slot, |text| id = Id::new(text));
-                id
-            }
-            // The worst case: every process drew the same two random bytes.
-            Kind::ObjectId => Id::new(&objectid::text(slot, 0)),
-            _ => Id::new(&mulsid::leased(slot)),
-        }
+        let (Kind::Span(kind), mut id) = (&self.kind, Id::new(b"")) else { unreachable!() };
+        // The worst case: every process drew the same two random bytes.
+        kind.write([slot].into_iter(), 0, |text| id = Id::new(text));
+        id
     }
 
     pub fn of_values(&self, lane: Lane, values: impl IntoIterator<Item = u64>, mut emit: impl FnMut(Id)) {
-        let mut emit = |text: &[u8]| emit(Id::new(text));
-        match (&self.kind, lane, &self.coder) {
-            (Kind::Counter { encoding, .. }, ..) => {
-                values.into_iter().for_each(|value| number::write(value, *encoding, &mut emit));
-            }
-            (Kind::Dated { format, .. }, Some(day), _) => format.write(day, values, emit),
-            (_, _, coder) => coder.as_ref().expect("a code has a coder").write(values, emit),
-        }
+        let Kind::Block(kind) = &self.kind else { unreachable!() };
+        kind.write(lane, values.into_iter(), self.coder.as_ref(), |text| emit(Id::new(text)));
     }
 }

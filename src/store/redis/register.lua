@@ -1,6 +1,6 @@
--- Claims codes, all or none. Returns a status, when the claims were last mended, their total, and the chosen codes.
+-- Registers codes, all or none. Returns a status, when the registrations were last mended, their total, and the chosen codes.
 -- ARGV: what the caller has seen (mended, total, its newest code or ''); how many codes it wants; their owner (a
--- digest, or ''); how many of the candidates may be claimed, while the rest may only be found; the candidates.
+-- digest, or ''); how many of the candidates may be registered, while the rest may only be found; the candidates.
 local key, first = KEYS[1], 7
 local seen_mended, seen_total, newest = tonumber(ARGV[1]), tonumber(ARGV[2]), ARGV[3]
 local wanted, owner, allowed = tonumber(ARGV[4]), ARGV[5], tonumber(ARGV[6])
@@ -27,7 +27,7 @@ if mended < seen_mended or (mended == seen_mended and has_shrunk) then
 end
 
 if wanted == 0 then
-  -- A replica or a full Redis still answers reads, so only a write shows that claims would work.
+  -- A replica or a full Redis still answers reads, so only a write shows that registrations would work.
   redis.call('HSET', key, '#record', text)
   return {'unchanged', mended, total, {}}
 end
@@ -48,4 +48,4 @@ if #chosen < wanted then return {'unchanged', mended, total, {}} end
 
 for _, code in ipairs(chosen) do redis.call('HSET', key, code, owner) end
 if record.used ~= 'true' then set('used', 'true') end
-return {'claimed', mended, total + wanted, chosen}
+return {'registered', mended, total + wanted, chosen}

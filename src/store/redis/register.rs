@@ -1,17 +1,17 @@
-//! Claims of single codes, and how a sidecar notices that Redis has lost some.
+//! Registrations of single codes, and how a sidecar notices that Redis has lost some.
 
 use super::Redis;
 use crate::pool::Name;
 use crate::record::StoreError;
 
-/// What one sidecar knows of a generator's claims. Between two mends they only grow, so any less is a loss.
+/// What one sidecar knows of a generator's registrations. Between two mends they only grow, so any less is a loss.
 /// A later value compares as greater.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Seen {
     /// When `advance` last listed codes, in Redis's milliseconds. Its list may lack codes that were never used.
     mended: u64,
     pub total: u64,
-    /// This sidecar's last claim. It shows a loss even after others have claimed enough to make up the total.
+    /// This sidecar's last registration. It shows a loss even after others have registered enough to make up the total.
     newest: Option<String>,
 }
 
@@ -25,9 +25,9 @@ impl Seen {
     }
 }
 
-/// Asks for `wanted` of the `allowed` codes, or none. The default asks for nothing, and only checks that claims work.
+/// Asks for `wanted` of the `allowed` codes, or none. The default asks for nothing, and only checks that registrations work.
 #[derive(Clone, Copy, Default)]
-pub struct Claim<'a> {
+pub struct Registration<'a> {
     pub wanted: usize,
     pub allowed: &'a [String],
     /// A code that this owner already has, even a `denied` one, is returned instead.
@@ -36,32 +36,42 @@ pub struct Claim<'a> {
 }
 
 #[derive(Debug)]
-pub enum ClaimError {
-    /// The claims are missing, or some are.
+pub enum RegisterError {
+    /// The registrations are missing, or some are.
     Frozen,
     Store(StoreError),
 }
 
 impl Redis {
-    pub async fn claim(&self, name: &Name, seen: &Seen, claim: Claim<'_>) -> Result<(Seen, Vec<String>), ClaimError> {
+    pub async fn register(
+        &self,
+        name: &Name,
+        seen: &Seen,
+        registration: Registration<'_>,
+    ) -> Result<(Seen, Vec<String>), RegisterError> {
         let key = self.key(name);
-        let mut script = self.claim.key(&key);
+        let mut script = self.register.key(&key);
         script.arg(seen.mended).arg(seen.total).arg(seen.newest.as_deref().unwrap_or_default());
-        script.arg(claim.wanted).arg(claim.owner).arg(claim.allowed.len()).arg(claim.allowed).arg(claim.denied);
+        script
+            .arg(registration.wanted)
+            .arg(registration.owner)
+            .arg(registration.allowed.len())
+            .arg(registration.allowed)
+            .arg(registration.denied);
         let (status, mended, total, codes): (String, _, _, Vec<String>) =
-            self.run(&script).await.map_err(ClaimError::Store)?;
-        let unusable = |problem| Err(ClaimError::Store(super::unusable(&key, problem)));
+            self.run(&script).await.map_err(RegisterError::Store)?;
+        let unusable = |problem| Err(RegisterError::Store(super::unusable(&key, problem)));
         match status.as_str() {
-            "claimed" => Ok((Seen { mended, total, newest: codes.last().cloned() }, codes)),
+            "registered" => Ok((Seen { mended, total, newest: codes.last().cloned() }, codes)),
             "unchanged" => Ok((Seen { mended, total, newest: None }, codes)),
             "newer" => unusable("it has a newer format; upgrade sideflake"),
             "damaged" => unusable(super::DAMAGED),
-            _ => Err(ClaimError::Frozen),
+            _ => Err(RegisterError::Frozen),
         }
     }
 
     /// Marks codes as taken, whatever state the record is in, and tells sidecars to accept the result.
-    pub async fn reclaim(&self, name: &Name, codes: &[String]) -> Result<(), StoreError> {
+    pub async fn register_listed(&self, name: &Name, codes: &[String]) -> Result<(), StoreError> {
         let (key, mut connection) = (self.key(name), self.connect().await?);
         let written = async {
             for codes in codes.chunks(10_000) {
@@ -95,7 +105,7 @@ mod tests {
     }
 
     #[test]
-    fn the_newest_claim_outlives_replies_without_one() {
+    fn the_newest_registration_outlives_replies_without_one() {
         assert_eq!(merged(&seen(0, 5, Some("b")), &seen(0, 9, None)), seen(0, 9, Some("b")));
         assert_eq!(merged(&seen(0, 5, Some("b")), &seen(0, 6, Some("a"))), seen(0, 6, Some("a")));
     }

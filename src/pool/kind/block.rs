@@ -1,0 +1,132 @@
+//! The kinds that are unique by block: each ID is one value of a counter.
+#![deny(clippy::wildcard_enum_match_arm)]
+
+use jiff::civil::Date;
+
+use crate::id::code::{Coder, Pace, Scramble, Shape};
+use crate::id::dated::Dated;
+use crate::id::key::PoolKey;
+use crate::id::number::{self, COUNTER_SPACE, Encoding};
+use crate::id::{Decoded, Malformed};
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct BlockKind {
+    pub format: BlockFormat,
+    pub blocks: Blocks,
+}
+
+/// How a value is written.
+#[derive(Clone, Debug, PartialEq)]
+pub enum BlockFormat {
+    /// The kind `code`.
+    Scrambled {
+        shape: Shape,
+        scramble: Scramble,
+        deny: Vec<String>,
+    },
+    /// The kind `counter`.
+    Number(Encoding),
+    Dated(Dated),
+}
+
+/// How the values are counted.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Blocks {
+    /// The values are `start..space`.
+    pub start: u64,
+    pub space: u64,
+    pub min_size: u64,
+    pub store: CounterStore,
+}
+
+/// Where a generator's counter is stored.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum CounterStore {
+    Pool,
+    Redis,
+}
+
+impl BlockKind {
+    /// Emits the ID of each value. The caller passes a `day` if there is a calendar, and a `coder` if it needs the key.
+    #[inline]
+    pub fn write(
+        &self,
+        day: Option<Date>,
+        values: impl Iterator<Item = u64>,
+        coder: Option<&Coder>,
+        mut emit: impl FnMut(&[u8]),
+    ) {
+        match &self.format {
+            BlockFormat::Scrambled { .. } => coder.expect("the key is read before any code").write(values, emit),
+            BlockFormat::Number(encoding) => values.for_each(|value| number::write(value, *encoding, &mut emit)),
+            BlockFormat::Dated(format) => format.write(day.expect("a dated value has a day"), values, emit),
+        }
+    }
+
+    pub(super) fn decode(&self, id: &str, coder: Option<&Coder>) -> Result<Decoded, Malformed> {
+        let counted = |counter| Decoded { counter, ..Decoded::default() };
+        match &self.format {
+            BlockFormat::Scrambled { shape, .. } => {
+                shape.read(id)?;
+                coder.map(|coder| coder.read(id)).transpose().map(counted)
+            }
+            BlockFormat::Number(encoding) => match number::read(id, *encoding)? {
+                COUNTER_SPACE.. => Err(Malformed("a counter stays below 2^63".into())),
+                value => Ok(counted(Some(value))),
+            },
+            BlockFormat::Dated(format) => {
+                let (day, value) = format.read(id)?;
+                Ok(Decoded { day: Some(day), time: Some(format.start_of(day)), ..counted(Some(value)) })
+            }
+        }
+    }
+
+    #[inline]
+    pub fn calendar(&self) -> Option<&Dated> {
+        match &self.format {
+            BlockFormat::Dated(format) => Some(format),
+            BlockFormat::Scrambled { .. } | BlockFormat::Number(_) => None,
+        }
+    }
+
+    pub fn pace(&self) -> Option<Pace> {
+        self.scrambling().map(|_| Pace { space: self.blocks.space })
+    }
+
+    pub(super) fn needs_key(&self) -> bool {
+        self.scrambling().is_some()
+    }
+
+    pub(super) fn coder(&self, key: &PoolKey, generator: &str) -> Option<Coder> {
+        self.scrambling().map(|(shape, scramble)| Coder::new(shape, scramble, key, generator))
+    }
+
+    fn scrambling(&self) -> Option<(&Shape, Scramble)> {
+        match &self.format {
+            BlockFormat::Scrambled { shape, scramble, .. } => Some((shape, *scramble)),
+            BlockFormat::Number(_) | BlockFormat::Dated(_) => None,
+        }
+    }
+
+    pub(super) fn shape_and_deny(&self) -> Option<(&Shape, &[String])> {
+        match &self.format {
+            BlockFormat::Scrambled { shape, deny, .. } => Some((shape, deny)),
+            BlockFormat::Number(_) | BlockFormat::Dated(_) => None,
+        }
+    }
+
+    pub(super) fn is_integer(&self) -> bool {
+        match &self.format {
+            BlockFormat::Number(encoding) => *encoding == Encoding::Decimal,
+            BlockFormat::Scrambled { .. } | BlockFormat::Dated(_) => false,
+        }
+    }
+
+    pub(super) fn max_length(&self) -> usize {
+        match &self.format {
+            BlockFormat::Scrambled { shape, .. } => shape.length,
+            BlockFormat::Number(_) => 19,
+            BlockFormat::Dated(format) => format.prefix.len() + "_yyMMdd_".len() + format.digits,
+        }
+    }
+}
