@@ -8,7 +8,7 @@ metadata:
   labels:
     app.kubernetes.io/name: sideflake
     app.kubernetes.io/instance: "sideflake"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 automountServiceAccountToken: false
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -19,7 +19,7 @@ metadata:
   labels:
     app.kubernetes.io/name: sideflake
     app.kubernetes.io/instance: "sideflake"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
   annotations:
     sideflake/pool: "default"
 rules:
@@ -301,7 +301,7 @@ metadata:
   labels:
     app.kubernetes.io/name: sideflake
     app.kubernetes.io/instance: "sideflake"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: sideflake}
 subjects:
   - kind: ServiceAccount

@@ -2,6 +2,7 @@
 
 /// The stable `code` of an error reply.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Code {
     BadRequest,
     UnknownGenerator,

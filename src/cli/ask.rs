@@ -4,7 +4,6 @@ use std::time::Duration;
 
 use anyhow::Result;
 use clap::Args;
-use serde_json::Value;
 
 use super::{Settings, print, print_to_stderr, termination};
 use crate::client::Client;
@@ -60,11 +59,7 @@ impl Decode {
     pub async fn run(self, settings: &Settings) -> Result<()> {
         let mut client = Client::new(settings.socket()?);
         for id in &self.ids {
-            let mut contents = serde_json::to_value(client.decode(&self.generator, id.trim()).await?)?;
-            if let Value::Object(fields) = &mut contents {
-                fields.retain(|_, value| !value.is_null());
-            }
-            print(contents)?;
+            print(serde_json::to_string(&client.decode(&self.generator, id.trim()).await?)?)?;
         }
         Ok(())
     }

@@ -15,11 +15,11 @@ use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper_util::rt::TokioIo;
 use percent_encoding::percent_decode_str;
-use serde_json::{Map, Value};
 use sha2::{Digest, Sha256};
 use tokio::net::UnixStream;
 
 use super::{Server, limits};
+use crate::client::Contents;
 use crate::clock;
 use crate::id::Decoded;
 use crate::issue::{Framing, Generator, Order, parse_count};
@@ -144,17 +144,15 @@ async fn decode(name: &str, id: &str, server: &Server) -> Result<HttpResponse, R
     let (generator, id) =
         (server.sidecar.generator(name.as_bytes()).await?, percent_decode_str(id).decode_utf8_lossy());
     let Decoded { time, day, machine_id, sequence, counter, tail } = server.sidecar.decode(&generator, &id).await?;
-    let fields: [(&str, Option<Value>); 8] = [
-        ("id", Some(id.into())),
-        ("time", time.map(|time| time.to_string().into())),
-        ("unix_ms", time.map(|time| time.0.into())),
-        ("day", day.map(|day| day.to_string().into())),
-        ("machine_id", machine_id.map(|machine| machine.0.into())),
-        ("sequence", sequence.map(Value::from)),
-        // A string, like an ID: JavaScript would round a large one.
-        ("counter", counter.map(|counter| counter.to_string().into())),
-        ("tail", tail.map(Value::from)),
-    ];
-    let present: Map<_, _> = fields.into_iter().filter_map(|(key, value)| Some((key.to_owned(), value?))).collect();
-    Ok(reply::json(&present.into(), &server.budget))
+    let contents = Contents {
+        id: id.into(),
+        time: time.map(|time| time.to_string()),
+        unix_ms: time.map(|time| time.0),
+        day: day.map(|day| day.to_string()),
+        machine_id: machine_id.map(|machine| machine.0),
+        sequence,
+        counter: counter.map(|counter| counter.to_string()),
+        tail,
+    };
+    Ok(reply::json(&contents, &server.budget))
 }

@@ -6,8 +6,9 @@ use bytes::Buf;
 use http::header::{self, HeaderValue};
 use http::{Response, StatusCode};
 use http_body_util::Full;
-use serde_json::{Value, json};
+use serde::Serialize;
 
+use crate::client::Problem;
 use crate::refusal::{Code, Refusal};
 use crate::serve::budget::{Budget, Charge};
 
@@ -44,8 +45,8 @@ pub fn ids(text: Vec<u8>, charge: Charge, is_json: bool) -> HttpResponse {
     with_body(text, Some(charge), content_type)
 }
 
-pub fn json(value: &Value, budget: &Budget) -> HttpResponse {
-    let (text, mut charge) = (format!("{value}\n"), budget.open_charge());
+pub fn json(value: &impl Serialize, budget: &Budget) -> HttpResponse {
+    let (text, mut charge) = (json_line(value), budget.open_charge());
     match charge.cover(text.capacity()) {
         Ok(()) => with_body(text.into(), Some(charge), HeaderValue::from_static("application/json")),
         Err(refusal) => problem(&refusal),
@@ -87,14 +88,17 @@ pub fn write_last_reply(out: &mut Vec<u8>, refusal: &Refusal) {
 }
 
 fn problem_text(refusal: &Refusal, status: StatusCode) -> String {
-    let problem = json!({
-        "type": "about:blank",
-        "title": status.canonical_reason(),
-        "status": status.as_u16(),
-        "code": refusal.code.as_str(),
-        "detail": refusal.detail,
-    });
-    format!("{problem}\n")
+    json_line(&Problem {
+        r#type: "about:blank".into(),
+        title: status.canonical_reason().unwrap_or_default().into(),
+        status: status.as_u16(),
+        code: refusal.code.as_str().into(),
+        detail: refusal.detail.clone(),
+    })
+}
+
+fn json_line(value: &impl Serialize) -> String {
+    serde_json::to_string(value).expect("a reply's keys are strings") + "\n"
 }
 
 fn with_body(bytes: Vec<u8>, charge: Option<Charge>, content_type: HeaderValue) -> HttpResponse {

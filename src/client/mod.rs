@@ -8,6 +8,8 @@
 //! # Ok(()) }
 //! ```
 
+mod replies;
+
 use std::path::PathBuf;
 use std::str::FromStr;
 use std::time::Duration;
@@ -18,10 +20,12 @@ use http_body_util::{BodyExt, Full};
 use hyper::client::conn::http1::{self, SendRequest};
 use hyper_util::rt::TokioIo;
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
-use serde::{Deserialize, Serialize};
 use tokio::net::UnixStream;
 
+#[doc(inline)]
 pub use crate::refusal::{Code, Refusal};
+pub use replies::Contents;
+pub(crate) use replies::Problem;
 
 /// Where the socket is in a pod.
 pub const POD_SOCKET: &str = "/run/sideflake/sideflake.sock";
@@ -36,6 +40,7 @@ pub struct Client {
 }
 
 #[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
 pub enum Error {
     #[error(transparent)]
     Refused(Refusal),
@@ -54,27 +59,6 @@ impl Error {
             Self::Unexpected(_) => false,
         }
     }
-}
-
-/// What an ID holds. A field is there only if its kind has it.
-#[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize)]
-#[non_exhaustive]
-pub struct Contents {
-    pub id: String,
-    /// RFC 3339.
-    pub time: Option<String>,
-    pub unix_ms: Option<i64>,
-    pub day: Option<String>,
-    pub machine_id: Option<u32>,
-    pub sequence: Option<u32>,
-    pub counter: Option<String>,
-    pub tail: Option<u32>,
-}
-
-#[derive(Deserialize)]
-struct Problem {
-    code: String,
-    detail: String,
 }
 
 impl Client {
@@ -118,9 +102,7 @@ impl Client {
         if status == StatusCode::OK {
             return Ok(body);
         }
-        let refusal = serde_json::from_slice::<Problem>(&body).ok().and_then(|problem| {
-            Code::ALL.into_iter().find(|code| code.as_str() == problem.code).map(|code| code.because(problem.detail))
-        });
+        let refusal = serde_json::from_slice::<Problem>(&body).ok().and_then(Problem::into_refusal);
         Err(refusal.map_or_else(|| Error::Unexpected(status.to_string()), Error::Refused))
     }
 
