@@ -17,7 +17,7 @@ use crate::issue::Sidecar;
 use crate::metrics::Metrics;
 use crate::pool::Pool;
 use crate::serve::{self, Socket};
-use crate::store::{PoolStore, Stores};
+use crate::store::{KeyFile, PoolStore, Stores};
 
 /// Run the sidecar
 #[derive(Args)]
@@ -28,6 +28,9 @@ pub struct Serve {
     /// A pool file to apply first; only for a local store
     #[arg(long, env = "SIDEFLAKE_CONFIG", value_name = "FILE")]
     config: Option<PathBuf>,
+    /// Read the pool's key from this file, such as its mounted Secret, and not from the store
+    #[arg(long, env = "SIDEFLAKE_KEY_FILE", value_name = "FILE")]
+    key_file: Option<PathBuf>,
     /// For /metrics, /livez and /readyz [default: port 9463, on all interfaces in a pod, else on 127.0.0.1]
     #[arg(long, env = "SIDEFLAKE_METRICS_ADDR", value_name = "HOST:PORT")]
     metrics_addr: Option<String>,
@@ -57,6 +60,8 @@ impl Serve {
             )
         })?;
         let local_pool = self.prepare_local_pool(&stores).await?;
+        // Only now, because applying a local pool needs the store's own key.
+        let stores = Stores { key_file: self.key_file.map(KeyFile), ..stores };
 
         info!(socket = %path.display(), metrics = %listener.local_addr()?, pool = %settings.pool, namespace = (!namespace.is_empty()).then_some(&namespace), "serving");
         if let Some(pool) = local_pool.filter(|_| format == LogFormat::Text) {

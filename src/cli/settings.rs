@@ -61,7 +61,7 @@ impl Settings {
             .map(|url| Redis::new(url, scope, &self.pool))
             .transpose()
             .map_err(|problem| WrongInput(problem.into()))?;
-        Ok((Stores { pool, redis }, namespace))
+        Ok((Stores { pool, redis, key_file: None }, namespace))
     }
 
     async fn kubernetes(&self) -> Result<(PoolStore, String)> {

@@ -1,5 +1,6 @@
 //! Where records live: Kubernetes, a local directory or Redis, each behind one compare-and-swap interface.
 
+mod key_file;
 mod kubernetes;
 mod local;
 pub mod manifest;
@@ -8,6 +9,7 @@ mod redis;
 use std::time::Duration;
 
 pub use self::redis::{Redis, RegisterError, Registration, Seen};
+pub use key_file::KeyFile;
 pub use kubernetes::{Credentials, Kubernetes};
 pub use local::Local;
 
@@ -31,6 +33,8 @@ pub enum PoolStore {
 pub struct Stores {
     pub pool: PoolStore,
     pub redis: Option<Redis>,
+    /// If there is one, the key is read from it and never from `pool`.
+    pub key_file: Option<KeyFile>,
 }
 
 impl Stores {
@@ -49,6 +53,9 @@ impl Stores {
     }
 
     pub async fn call_within(&self, call: &Call, timeout: Duration) -> Outcome {
+        if let (Call::Read(Address::Key), Some(file)) = (call, &self.key_file) {
+            return file.read();
+        }
         let routed = async {
             match (call.address(), &self.pool) {
                 (Address::Counter(name, CounterStore::Redis), _) => self.redis()?.call(name, call).await,

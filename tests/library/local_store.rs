@@ -14,7 +14,8 @@ const LEASE: Address = Address::Lease(MachineId(0));
 
 /// Each call opens the store anew, as another process would.
 pub fn call(root: &Path, pool: &str, call: Call) -> Outcome {
-    let stores = Stores { pool: PoolStore::Local(Local::new(root, &pool.parse().unwrap())), redis: None };
+    let stores =
+        Stores { pool: PoolStore::Local(Local::new(root, &pool.parse().unwrap())), redis: None, key_file: None };
     tokio::runtime::Builder::new_current_thread().enable_time().build().unwrap().block_on(stores.call(&call))
 }
 

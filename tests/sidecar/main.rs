@@ -6,6 +6,7 @@ mod client;
 mod command_line;
 mod counters;
 mod http;
+mod key_file;
 mod kinds;
 mod lifecycle;
 mod logs;
