@@ -1,18 +1,13 @@
-//! Creates or extends a pool.
-//!
-//! A missing Lease or counter is either new or was deleted, and only a new one may get a starting value. The pool
-//! record tells them apart, because it lists an object before any sidecar uses it. So each is created blank, the record
-//! is read again, and only then is the starting value swapped in against the blank version. The record goes last.
+//! Creates or extends a pool. The record goes last, once all that it lists is ready.
 
 use std::rc::Rc;
-use std::time::Duration;
 
-use super::import::Source;
-use super::{Admin, AdminError, in_batches, objects_of, until_settled};
+use super::objects::is_unset;
+use super::source::Source;
+use super::{Admin, AdminError, StoredPool, objects_of, until_settled};
 use crate::id::key::PoolKey;
-use crate::pool::{Pool, PoolFile, Resolved};
-use crate::record::{Address, Counter, Lease, PoolRecord, Record, Reply, StoreError, Version};
-use crate::reserve::clocks_agree;
+use crate::pool::{CounterStore, Pool, PoolFile, Resolved};
+use crate::record::{Address, Frozen, Lease, PoolRecord, Record, Reply};
 use crate::store::Store;
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -29,8 +24,6 @@ pub struct Report {
     pub warnings: Vec<String>,
 }
 
-type StoredPool = Option<(Rc<PoolRecord>, Version)>;
-
 impl<S: Store> Admin<'_, S> {
     /// `new_key` is stored only if the pool has no key yet.
     pub async fn apply(&self, file: &PoolFile, new_key: &PoolKey, options: ApplyOptions) -> Result<Report, AdminError> {
@@ -43,10 +36,33 @@ impl<S: Store> Admin<'_, S> {
                         .into(),
                 ));
             }
-            let resolved = file.resolve(stored.as_ref().map(|(record, _)| &record.pool), (self.clock)().wall)?;
+            let resolved = self.resolve(file, stored.as_ref().map(|(record, _)| &**record))?;
             self.install(&stored, resolved, new_key, None, options.dry_run).await
         })
         .await
+    }
+
+    /// Lays `file` over the stored pool, and leaves alone the generators that this version does not understand.
+    pub(super) fn resolve(&self, file: &PoolFile, stored: Option<&PoolRecord>) -> Result<Resolved, AdminError> {
+        let now = (self.clock)().wall;
+        let Some(PoolRecord { pool, unknown_generators, .. }) = stored else { return Ok(file.resolve(None, now)?) };
+        let reason = unknown_generators.values().next();
+        if let Some(reason) = reason.filter(|_| pool.generators.is_empty()) {
+            return Err(AdminError::Unsafe(reason.clone()));
+        }
+        let mut file = file.clone();
+        if let Some(generators) = file.0.get_mut("generators").and_then(|listed| listed.as_object_mut()) {
+            generators.retain(|name, _| !unknown_generators.contains_key(name.as_str()));
+        }
+        let mut resolved = file.resolve(Some(pool), now)?;
+        // Such a generator may have a counter that needs the finer shard, or no room for more machine IDs.
+        if let Some(reason) =
+            reason.filter(|_| resolved.pool.shard != pool.shard || resolved.pool.machine_ids != pool.machine_ids)
+        {
+            return Err(AdminError::Unsafe(format!("shard and machine_ids cannot change, because {reason}")));
+        }
+        resolved.warnings.extend(unknown_generators.values().map(|reason| format!("{reason}. It stays as it is")));
+        Ok(resolved)
     }
 
     /// One attempt. A conflict means that it must start again from a fresh read of the record.
@@ -61,15 +77,14 @@ impl<S: Store> Admin<'_, S> {
         let (previous, version) = stored.clone().unzip();
         if let Some(record) = previous.as_ref().filter(|_| source.is_none()) {
             record.lineage.check_machine_ids(&pool).map_err(AdminError::Unsafe)?;
+            record.lineage.check_shard(&pool).map_err(AdminError::Unsafe)?;
         }
-        let addresses = objects_of(&pool);
-        let replies = self.read_all(&addresses).await?;
-        let objects: Vec<_> = addresses.into_iter().zip(replies).collect();
+        let objects = self.read_all(&objects_of(&pool)).await?;
         let is_orphan = |(address, reply): &(Address, Reply)| {
             is_used(reply) && !source.is_some_and(|source| source.explains(address, reply))
         };
         if previous.is_none() && objects.iter().any(is_orphan) {
-            self.expect_pool(None).await?;
+            self.expect_pool(stored).await?;
             return Err(AdminError::Unsafe(
                 "the pool record is gone, but Leases or counters of this pool have been used; a new record could \
                  repeat their IDs, so restore it from a backup or follow the recovery steps in the manual"
@@ -84,12 +99,24 @@ impl<S: Store> Admin<'_, S> {
         }
         let key = self.settle_key(previous.as_deref(), new_key, source.is_some(), dry_run).await?;
         let mut record = PoolRecord::new(pool.clone(), &key, previous.as_deref());
+        source.inspect(|source| source.raise_record(&mut record));
+        let is_frozen = match source {
+            Some(source) => source.leaves_frozen(),
+            None => self.is_handed_over(previous.as_deref()).await?,
+        };
+        for (address, _) in objects.iter().filter(|(address, _)| is_frozen && !is_listed(address)) {
+            if let Address::Counter(name, _) = address
+                && pool.generators[name].kind.blocks().is_some()
+            {
+                warnings.push(format!(
+                    "generators.{name}: it starts frozen, because `export --freeze` handed this pool's shard to another cluster"
+                ));
+            }
+        }
         if !dry_run {
             self.start_objects(&objects, stored, &pool).await?;
-            self.refine_shards(&objects, &pool).await?;
-            if let Some(source) = source {
-                self.inherit(source, &mut record).await?;
-            }
+            self.raise_leases(stored, &record).await?;
+            self.settle_counters(stored, &pool, is_frozen, source).await?;
             if previous.as_deref() != Some(&record) {
                 self.swap(&Address::Pool, version, Record::Pool(Rc::new(record))).await?;
             }
@@ -97,9 +124,16 @@ impl<S: Store> Admin<'_, S> {
         Ok(Report { pool, created: previous.is_none(), changes, warnings })
     }
 
-    async fn expect_pool(&self, version: Option<&Version>) -> Result<(), StoreError> {
-        let found = self.find_pool().await?;
-        if found.as_ref().map(|(_, version)| version) == version { Ok(()) } else { Err(StoreError::Conflict) }
+    /// A pool that 0.1.0 froze shows it only in its counters. A cluster that was imported may share a Redis with its
+    /// source, and then a freeze there is the source's.
+    pub(super) async fn is_handed_over(&self, record: Option<&PoolRecord>) -> Result<bool, AdminError> {
+        let Some(record) = record.filter(|record| !record.is_handed_over) else { return Ok(record.is_some()) };
+        let mut counters = objects_of(&record.pool);
+        counters.retain(|address| {
+            matches!(address, Address::Counter(_, store) if *store == CounterStore::Pool || record.lineage.moves == 0)
+        });
+        let mut counters = self.read_all(&counters).await?.into_iter().filter_map(|(_, reply)| reply.counter());
+        Ok(counters.any(|(counter, _)| counter.frozen == Some(Frozen::Exported)))
     }
 
     async fn settle_key(
@@ -130,88 +164,6 @@ impl<S: Store> Admin<'_, S> {
             }
         }
     }
-
-    async fn start_objects(
-        &self,
-        objects: &[(Address, Reply)],
-        stored: &StoredPool,
-        pool: &Pool,
-    ) -> Result<(), AdminError> {
-        let unset: Vec<_> = objects.iter().filter(|(_, reply)| is_unset(reply)).collect();
-        if unset.is_empty() {
-            return Ok(());
-        }
-        let blanks = in_batches(&unset, async |(address, reply)| {
-            let blank = if matches!(address, Address::Lease(_)) {
-                Record::Lease(Lease::default())
-            } else {
-                Record::Counter(None)
-            };
-            let reply = match reply.found {
-                Some(_) => self.read(address).await?,
-                None => self.revise(address, |found| Ok(found.or(Some(blank.clone())))).await?,
-            };
-            Ok::<_, AdminError>((address, reply, (self.clock)().wall))
-        })
-        .await?;
-        self.expect_pool(stored.as_ref().map(|(_, version)| version)).await?;
-
-        let starts =
-            blanks.into_iter().filter(|(_, reply, _)| is_unset(reply)).filter_map(|(address, reply, own_time)| {
-                let listing = stored.as_ref().map(|(record, _)| record).filter(|record| record.lists(address));
-                let start = match (address, listing) {
-                    (Address::Counter(name, _), None) => {
-                        Record::Counter(Some(Counter::unused(&pool.generators[name].kind, pool.shard)))
-                    }
-                    (Address::Lease(_), None) => Record::Lease(Lease::UNUSED),
-                    (Address::Lease(_), Some(record))
-                        if clocks_agree(own_time, reply.time, Duration::ZERO, record.pool.max_clock_skew) =>
-                    {
-                        Record::Lease(record.quarantine(reply.time))
-                    }
-                    _ => return None,
-                };
-                Some((address, reply.found?.1, start))
-            });
-        let settled = in_batches(&starts.collect::<Vec<_>>(), async |(address, blank, start)| {
-            match self.swap(address, Some(blank.clone()), start.clone()).await {
-                Err(StoreError::Conflict) => Ok(false),
-                outcome => outcome.map(|_| true),
-            }
-        })
-        .await?;
-        if settled.contains(&false) { Err(StoreError::Conflict.into()) } else { Ok(()) }
-    }
-
-    /// Each counter gets a finer shard before the record does, so the record never promises more than they keep.
-    async fn refine_shards(&self, objects: &[(Address, Reply)], pool: &Pool) -> Result<(), AdminError> {
-        for (address, _) in objects {
-            let Address::Counter(name, _) = address else { continue };
-            // Registered codes have no shard: clusters share them.
-            if pool.generators[name].kind.blocks().is_none() {
-                continue;
-            }
-            self.revise(address, |found| match found {
-                Some(Record::Counter(Some(counter))) if pool.shard.is_within(counter.shard) => {
-                    Ok(Some(Record::Counter(Some(Counter { shard: pool.shard, ..counter }))))
-                }
-                Some(Record::Counter(Some(Counter { shard, .. }))) if !shard.is_within(pool.shard) => {
-                    Err(AdminError::Unsafe(format!(
-                        "shard: the counter of {name} already counts in {shard}, so it cannot move to {}; keep that shard",
-                        pool.shard
-                    )))
-                }
-                _ => Ok(None),
-            })
-            .await?;
-        }
-        Ok(())
-    }
-}
-
-/// Missing or blank.
-fn is_unset(reply: &Reply) -> bool {
-    matches!(reply.found, None | Some((Record::Lease(Lease { ceiling: None, .. }) | Record::Counter(None), _)))
 }
 
 fn is_used(reply: &Reply) -> bool {

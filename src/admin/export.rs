@@ -5,12 +5,15 @@ use std::rc::Rc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Admin, AdminError, objects_of};
+use super::{Admin, AdminError, objects_of, until_settled};
 use crate::id::key::PoolKey;
 use crate::pool::Name;
-use crate::record::{Address, Counter, FORMAT, Fields, Frozen, LeaseState, PoolRecord, Record};
+use crate::record::{Address, Counter, Fields, Frozen, LeaseState, PoolRecord, Record, Reply, check_format};
 use crate::store::Store;
 use crate::time::UnixMs;
+
+/// It rises only when an older `import` would do harm.
+const FORMAT: u32 = 1;
 
 /// It holds the key, so it is a secret.
 #[derive(Clone, Debug)]
@@ -21,39 +24,67 @@ pub struct Export {
     /// The highest ceiling of any Lease, and how many had a live holder.
     pub ceiling: UnixMs,
     pub holders: usize,
+    /// What a later version stored in the record and the counters, for such a version to import.
+    unknown_fields: BTreeMap<Address, Fields>,
 }
 
 impl<S: Store> Admin<'_, S> {
     /// With `freeze`, the source reserves no more blocks. Kinds that are unique by check go on, as both clusters share their Redis.
     pub async fn export(&self, freeze: bool) -> Result<Export, AdminError> {
-        let status = self.status().await?;
-        let (key, record) = (self.key(&status.record).await?, status.record);
-        let mut counters = BTreeMap::new();
-        // Nothing is frozen until all counters are known to be sound.
-        for (name, counter) in status.counters {
-            counters.insert(name.clone(), exportable(&name, counter?)?);
+        if freeze {
+            until_settled(async || self.freeze().await).await?;
         }
-        for (name, counter) in &mut counters {
-            if let Some(blocks) = record.pool.generators[name].kind.blocks().filter(|_| freeze) {
-                let frozen = |found| {
-                    let stored = if let Some(Record::Counter(counter)) = found { counter } else { None };
-                    Ok(Some(Record::Counter(Some(Counter {
-                        frozen: Some(Frozen::Exported),
-                        ..exportable(name, stored)?
-                    }))))
-                };
-                let reply = self.revise(&Address::Counter(name.clone(), blocks.store), frozen).await?;
-                *counter = exportable(name, reply.counter().map(|(counter, _)| counter))?;
-            }
-            if counter.shard.is_within(record.pool.shard) {
-                counter.shard = record.pool.shard;
+        self.read_export().await
+    }
+
+    /// The record goes first. So an account that may write only counters freezes nothing, and an `apply` that adds a
+    /// counter meanwhile loses its swap, and starts again from a frozen pool.
+    async fn freeze(&self) -> Result<(), AdminError> {
+        let (stored, version) = self.find_pool().await?.ok_or(AdminError::NoPool)?;
+        if let Some(reason) = stored.unknown_generators.values().next() {
+            return Err(AdminError::Unsafe(format!("nothing was frozen, because {reason}")));
+        }
+        // Nothing is frozen unless it can be exported.
+        self.read_export().await?;
+        let mut record = PoolRecord::clone(&stored);
+        record.hand_over();
+        self.swap(&Address::Pool, Some(version), Record::Pool(Rc::new(record))).await?;
+        for (name, generator) in &stored.pool.generators {
+            let Some(blocks) = generator.kind.blocks() else { continue };
+            self.revise(&Address::Counter(name.clone(), blocks.store), |found| {
+                let counter =
+                    exportable(name, if let Some(Record::Counter(counter)) = found { counter } else { None })?;
+                Ok(Some(Record::Counter(Some(Counter { frozen: Some(Frozen::Exported), ..counter }))))
+            })
+            .await?;
+        }
+        Ok(())
+    }
+
+    async fn read_export(&self) -> Result<Export, AdminError> {
+        let reply = self.read(&Address::Pool).await?;
+        let store_time = reply.time;
+        let (record, version) = reply.pool().ok_or(AdminError::NoPool)?;
+        let mut export = Export {
+            key: self.key(&record).await?,
+            record: Rc::clone(&record),
+            counters: BTreeMap::new(),
+            ceiling: UnixMs(0),
+            holders: 0,
+            unknown_fields: BTreeMap::from([(Address::Pool, version.unknown_fields)]),
+        };
+        for (address, reply) in self.read_all(&objects_of(&record.pool)).await? {
+            if let Address::Counter(name, _) = &address {
+                export.add_counter(name, &address, reply)?;
+            } else {
+                let time = reply.time.max(store_time);
+                let lease = reply.lease().map(|(lease, _)| lease).unwrap_or_default();
+                let ceiling = lease.ceiling.or(record.quarantine(time).ceiling);
+                export.ceiling = export.ceiling.max(ceiling.unwrap_or_default());
+                export.holders += usize::from(lease.state_at(store_time) == LeaseState::Held);
             }
         }
-        let unknown = record.quarantine(status.store_time).ceiling;
-        let leases = status.leases.iter().map(|(_, lease)| lease.clone().unwrap_or_default());
-        let ceiling = leases.clone().filter_map(|lease| lease.ceiling.or(unknown)).max().unwrap_or_default();
-        let holders = leases.filter(|lease| lease.state_at(status.store_time) == LeaseState::Held).count();
-        Ok(Export { record, key, counters, ceiling, holders })
+        Ok(export)
     }
 }
 
@@ -84,14 +115,41 @@ impl Export {
             .filter(|(name, counter)| counter.frozen.is_none() && generators[*name].kind.blocks().is_some())
     }
 
+    /// Whether the source may count in its shard, with the generators that it has or with later ones. In an export by
+    /// 0.1.0 only the counters show a freeze.
+    pub(super) fn keeps_shard(&self) -> bool {
+        let is_frozen = self.record.is_handed_over || self.counters.values().any(|counter| counter.frozen.is_some());
+        !is_frozen || self.counting().next().is_some()
+    }
+
+    fn add_counter(&mut self, name: &Name, address: &Address, reply: Reply) -> Result<(), AdminError> {
+        let pool = &self.record.pool;
+        let (counter, version) = reply.counter().unzip();
+        let mut counter = exportable(name, counter.filter(|counter| counter.is_whole(&pool.generators[name].kind)))?;
+        // An `apply` may have refined this counter and not yet the others.
+        if counter.shard.is_within(pool.shard) {
+            counter.shard = pool.shard;
+        }
+        self.counters.insert(name.clone(), counter);
+        self.unknown_fields.extend(version.map(|version| (address.clone(), version.unknown_fields)));
+        Ok(())
+    }
+
     pub fn to_json(&self) -> String {
-        let counter_fields =
-            |(name, counter): (&Name, &Counter)| (name.to_string(), Record::Counter(Some(counter.clone())).to_fields());
+        let fields = |address: &Address, record: Record| {
+            let mut fields = self.unknown_fields.get(address).cloned().unwrap_or_default();
+            fields.extend(record.to_fields());
+            fields
+        };
+        let counters = objects_of(&self.record.pool).into_iter().filter_map(|address| {
+            let Address::Counter(name, _) = &address else { return None };
+            Some((name.to_string(), fields(&address, Record::Counter(Some(self.counters.get(name)?.clone())))))
+        });
         let document = Document {
             sideflake_export: FORMAT,
-            record: Record::Pool(Rc::clone(&self.record)).to_fields(),
+            record: fields(&Address::Pool, Record::Pool(Rc::clone(&self.record))),
             key: Record::Key(self.key.clone()).to_fields(),
-            counters: self.counters.iter().map(counter_fields).collect(),
+            counters: counters.collect(),
             ceiling_ms: self.ceiling.0,
             holders: self.holders,
         };
@@ -103,32 +161,28 @@ impl Export {
         let document: Document = serde_json::from_str(text).map_err(|error| {
             format!("it is not a whole `sideflake export` (line {}, column {})", error.line(), error.column())
         })?;
-        if document.sideflake_export > FORMAT {
-            return Err(format!(
-                "it has format {}, which is newer than this sideflake's {FORMAT}; upgrade sideflake",
-                document.sideflake_export
-            ));
-        }
-        let parts = (
-            Record::from_fields(&Address::Pool, &document.record)?,
-            Record::from_fields(&Address::Key, &document.key)?,
-        );
+        check_format(document.sideflake_export, FORMAT)?;
+        let mut unknown_fields = BTreeMap::new();
+        let mut read = |address: &Address, fields| {
+            let record = Record::from_fields(address, fields)?;
+            unknown_fields.insert(address.clone(), record.unknown_among(fields));
+            Ok::<_, String>(record)
+        };
+        let parts = (read(&Address::Pool, &document.record)?, read(&Address::Key, &document.key)?);
         let (Record::Pool(record), Record::Key(key)) = parts else {
             unreachable!("an address decides its record's type")
         };
         let mut counters = BTreeMap::new();
         for address in objects_of(&record.pool) {
             let Address::Counter(name, _) = &address else { continue };
-            let found =
-                document.counters.get(name.as_str()).map(|fields| Record::from_fields(&address, fields)).transpose()?;
-            match found {
+            match document.counters.get(name.as_str()).map(|fields| read(&address, fields)).transpose()? {
                 Some(Record::Counter(Some(counter))) if counter.is_whole(&record.pool.generators[name].kind) => {
                     counters.insert(name.clone(), counter)
                 }
                 _ => return Err(format!("it lacks the counter of {name}")),
             };
         }
-        let key = record.check_key(Some(key))?;
-        Ok(Self { record, key, counters, ceiling: UnixMs(document.ceiling_ms), holders: document.holders })
+        let (key, ceiling) = (record.check_key(Some(key))?, UnixMs(document.ceiling_ms));
+        Ok(Self { record, key, counters, ceiling, holders: document.holders, unknown_fields })
     }
 }

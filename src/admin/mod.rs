@@ -6,6 +6,9 @@ mod advance;
 mod apply;
 mod export;
 mod import;
+mod lineage;
+mod objects;
+mod source;
 mod status;
 
 use std::rc::Rc;
@@ -13,7 +16,7 @@ use std::rc::Rc;
 pub use advance::{Advanced, Target};
 pub use apply::{ApplyOptions, Report};
 pub use export::Export;
-use futures_util::future::join_all;
+use futures_util::{StreamExt, TryStreamExt, stream};
 pub use status::Status;
 
 use crate::id::key::PoolKey;
@@ -25,6 +28,8 @@ use crate::time::Now;
 /// How often a command starts again after losing a swap.
 const ATTEMPTS: usize = 100;
 const CALLS_AT_ONCE: usize = 16;
+
+type StoredPool = Option<(Rc<PoolRecord>, Version)>;
 
 pub struct Admin<'a, S> {
     pub store: &'a S,
@@ -55,12 +60,18 @@ impl From<ChangeError> for AdminError {
 }
 
 impl<S: Store> Admin<'_, S> {
-    pub async fn find_pool(&self) -> Result<Option<(Rc<PoolRecord>, Version)>, StoreError> {
+    pub async fn find_pool(&self) -> Result<StoredPool, StoreError> {
         Ok(self.read(&Address::Pool).await?.pool())
     }
 
     pub async fn pool(&self) -> Result<Rc<PoolRecord>, AdminError> {
         Ok(self.find_pool().await?.ok_or(AdminError::NoPool)?.0)
+    }
+
+    /// A conflict unless the record is still as it was read.
+    async fn expect_pool(&self, stored: &StoredPool) -> Result<(), StoreError> {
+        let found = self.find_pool().await?.map(|(_, version)| version);
+        if found.as_ref() == stored.as_ref().map(|(_, version)| version) { Ok(()) } else { Err(StoreError::Conflict) }
     }
 
     async fn key(&self, record: &PoolRecord) -> Result<PoolKey, AdminError> {
@@ -75,8 +86,8 @@ impl<S: Store> Admin<'_, S> {
         self.store.call(&Call::Swap { address: address.clone(), expected, record }).await
     }
 
-    async fn read_all(&self, addresses: &[Address]) -> Result<Vec<Reply>, StoreError> {
-        in_batches(addresses, |address| self.read(address)).await
+    async fn read_all(&self, addresses: &[Address]) -> Result<Vec<(Address, Reply)>, StoreError> {
+        concurrently(addresses, async |address| Ok((address.clone(), self.read(address).await?))).await
     }
 
     /// Swaps in what `change` makes of a record, unless it is the same, and gives the record as it then stands.
@@ -116,15 +127,10 @@ async fn until_settled<T>(attempt: impl AsyncFn() -> Result<T, AdminError>) -> R
     Err(StoreError::Unavailable("other writers keep changing the pool; run the command again".into()).into())
 }
 
-async fn in_batches<'a, I, T, E, F>(items: &'a [I], call: impl Fn(&'a I) -> F) -> Result<Vec<T>, E>
+/// The results come in the order of `items`. The first error ends the rest.
+async fn concurrently<I, T, E, F>(items: impl IntoIterator<Item = I>, call: impl FnMut(I) -> F) -> Result<Vec<T>, E>
 where
     F: Future<Output = Result<T, E>>,
 {
-    let mut results = Vec::with_capacity(items.len());
-    for batch in items.chunks(CALLS_AT_ONCE) {
-        for result in join_all(batch.iter().map(&call)).await {
-            results.push(result?);
-        }
-    }
-    Ok(results)
+    stream::iter(items).map(call).buffered(CALLS_AT_ONCE).try_collect().await
 }

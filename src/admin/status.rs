@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use super::{Admin, AdminError, in_batches, objects_of};
+use super::{Admin, AdminError, concurrently, objects_of};
 use crate::id::grid::MachineId;
 use crate::pool::{CounterStore, Name};
 use crate::record::{Address, Counter, Lease, PoolRecord, Record, StoreError};
@@ -25,7 +25,7 @@ impl<S: Store> Admin<'_, S> {
         let store_time = reply.time;
         let (record, _) = reply.pool().ok_or(AdminError::NoPool)?;
         let addresses = objects_of(&record.pool);
-        let records = in_batches(&addresses, async |address| match (self.read(address).await, address) {
+        let records = concurrently(&addresses, async |address| match (self.read(address).await, address) {
             (Err(error), Address::Counter(_, CounterStore::Redis)) => Ok(Err(error)),
             (outcome, _) => outcome.map(|reply| Ok(reply.found.map(|(record, _)| record))),
         })

@@ -35,7 +35,7 @@ impl PoolFile {
     pub fn check(&self) -> Result<Pool, Problems> {
         let mut problems = Problems::default();
         let mut reader = Reader::new(String::new(), &self.0, &mut problems);
-        let pool = read_pool(&mut reader);
+        let pool = read_pool(&mut reader, read_generators);
         reader.finish();
         pool.filter(|_| problems.0.is_empty()).ok_or(problems)
     }
@@ -55,7 +55,10 @@ impl From<&Pool> for PoolFile {
     }
 }
 
-fn read_pool(reader: &mut Reader) -> Option<Pool> {
+pub(super) fn read_pool(
+    reader: &mut Reader,
+    read_generators: impl FnOnce(&mut Reader) -> BTreeMap<Name, GeneratorSpec>,
+) -> Option<Pool> {
     let machine_ids = match reader.raw("machine_ids").map_or(Ok(vec!["0-255".into()]), value::list) {
         Ok(ranges) => ranges.join(",").parse::<MachineIds>(),
         Err(problem) => Err(problem),

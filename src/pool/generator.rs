@@ -23,7 +23,8 @@ const ENCODINGS: [(&str, Encoding); 2] = [("decimal", Encoding::Decimal), ("base
 #[derive(Clone, Debug, PartialEq)]
 pub struct GeneratorSpec {
     pub kind: Kind,
-    /// Every setting in canonical form, defaults too, so that a later default cannot change a stored generator.
+    /// Every setting in canonical form, defaults too, so that a later default cannot change a stored generator. A
+    /// setting that 0.1.0 lacks must be left out at its default, or 0.1.0's sidecars could not read the pool.
     pub(super) fields: Mapping,
 }
 

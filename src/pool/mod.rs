@@ -9,6 +9,7 @@ mod machine_ids;
 mod name;
 mod reader;
 mod shard;
+mod stored;
 pub mod value;
 mod yaml;
 
@@ -24,6 +25,7 @@ pub use machine_ids::MachineIds;
 pub use name::Name;
 pub use reader::Problems;
 pub use shard::Shard;
+pub use stored::{StoredSettings, UnknownSettings};
 
 /// A pool's checked settings.
 #[derive(Clone, Debug, PartialEq)]

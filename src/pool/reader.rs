@@ -84,22 +84,25 @@ impl<'a> Reader<'a> {
         self.scalar(key, Some(choices[0].0), |text| choose(text, choices))
     }
 
-    /// Reports the keys that nobody asked for, and gives the canonical form of the rest.
+    /// The keys that nobody asked for.
+    pub fn unread(&self) -> impl Iterator<Item = (&'a String, &'a Value)> {
+        self.given.iter().filter(|(key, _)| !self.known.contains(&key.as_str()))
+    }
+
+    /// Reports the unread keys, and gives the canonical form of the rest.
     pub fn finish(mut self) -> Mapping {
         let known = self.known.join(", ");
-        for (key, value) in self.given {
-            if !self.known.contains(&key.as_str()) {
-                // As from `{start: 1,000}`, or `{length:8}`.
-                let hint = if value.is_null() {
-                    ". Inside { }, quote a value with commas, and put a space after a colon"
-                } else {
-                    ""
-                };
-                self.complain::<()>(
-                    &key.escape_debug().to_string(),
-                    format!("unknown key; the keys here are {known}{hint}"),
-                );
-            }
+        for (key, value) in self.unread().collect::<Vec<_>>() {
+            // As from `{start: 1,000}`, or `{length:8}`.
+            let hint = if value.is_null() {
+                ". Inside { }, quote a value with commas, and put a space after a colon"
+            } else {
+                ""
+            };
+            self.complain::<()>(
+                &key.escape_debug().to_string(),
+                format!("unknown key; the keys here are {known}{hint}"),
+            );
         }
         self.canonical
     }

@@ -1,50 +1,74 @@
 //! The stored form of every record: text fields, as a ConfigMap holds them. Stored pools depend on every name here.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Display;
 use std::rc::Rc;
 use std::str::FromStr;
 use std::time::Duration;
 
-use super::{Address, Counter, Frozen, Lane, Lease, Lineage, PoolRecord, Record};
+use super::{Address, Counter, Frozen, Lane, Lease, Lineage, PoolRecord, Record, Version};
+use crate::id::grid::MachineId;
 use crate::id::key::PoolKey;
 use crate::id::number::COUNTER_SPACE;
-use crate::pool::{PoolFile, Shard};
+use crate::pool::{MachineIds, Name, Shard, StoredSettings};
 use crate::time::UnixMs;
-
-/// The format version that this build writes, and the newest that it reads.
-pub const FORMAT: u32 = 1;
 
 pub type Fields = BTreeMap<String, String>;
 
+// The format that this build writes for each kind of record, and the newest that it reads. One rises only when an older
+// writer would do harm, since an older sidecar then refuses the record. `register.lua` checks the counter's too.
+const POOL_FORMAT: u32 = 1;
+const KEY_FORMAT: u32 = 1;
+const LEASE_FORMAT: u32 = 1;
+const COUNTER_FORMAT: u32 = 1;
+
 impl Record {
+    /// The fields that replace the state `expected`.
+    pub fn to_fields_over(&self, expected: Option<&Version>) -> Fields {
+        let mut fields = expected.map(|version| version.unknown_fields.clone()).unwrap_or_default();
+        fields.extend(self.to_fields());
+        fields
+    }
+
+    /// Those of the fields that it was read from which a later version added.
+    pub fn unknown_among(&self, fields: &Fields) -> Fields {
+        let is_known = |key: &str| match (self, key.split_once('.')) {
+            _ if key == "format" => true,
+            (Self::Pool(record), Some(("floor", rest))) => !is_of_any(rest, &record.unknown_generators),
+            (Self::Pool(_), Some(("freed" | "seen", _))) | (Self::Counter(_), Some(("next", _))) => true,
+            (Self::Pool(_), _) => matches!(
+                key,
+                "pool"
+                    | "longest_lease_ms"
+                    | "largest_skew_ms"
+                    | "key_fingerprint"
+                    | "machine_ids_elsewhere"
+                    | "shards_elsewhere"
+                    | "frozen"
+                    | "moves"
+            ),
+            (Self::Key(_), _) => key == "key",
+            (Self::Lease(_), _) => matches!(key, "holder" | "ceiling"),
+            (Self::Counter(_), _) => matches!(key, "shard" | "used" | "next" | "closed" | "frozen"),
+        };
+        fields.iter().filter(|(key, _)| !is_known(key)).map(|(key, value)| (key.clone(), value.clone())).collect()
+    }
+
+    pub fn format(&self) -> u32 {
+        match self {
+            Self::Pool(_) => POOL_FORMAT,
+            Self::Key(_) => KEY_FORMAT,
+            Self::Lease(_) => LEASE_FORMAT,
+            Self::Counter(_) => COUNTER_FORMAT,
+        }
+    }
+
     pub fn to_fields(&self) -> Fields {
         let mut fields = Fields::new();
         let mut set = |key: &str, value: &dyn Display| drop(fields.insert(key.into(), value.to_string()));
-        set("format", &FORMAT);
+        set("format", &self.format());
         match self {
-            Self::Pool(record) => {
-                set("pool", &format_args!("{:#}", serde_json::Value::Object(PoolFile::from(&record.pool).0)));
-                set("longest_lease_ms", &record.longest_lease.as_millis());
-                set("largest_skew_ms", &record.largest_skew.as_millis());
-                set("key_fingerprint", &record.key_fingerprint);
-                let Lineage { machine_ids, shards, moves } = &record.lineage;
-                if !machine_ids.is_empty() {
-                    set("machine_ids_elsewhere", machine_ids);
-                }
-                if !shards.is_empty() {
-                    set("shards_elsewhere", &shards.iter().map(Shard::to_string).collect::<Vec<_>>().join(","));
-                }
-                if record.is_handed_over {
-                    set("frozen", &Frozen::Exported.as_str());
-                }
-                if *moves > 0 {
-                    set("moves", moves);
-                }
-                for ((generator, lane), floor) in &record.floors {
-                    set(&lane_key(&format!("floor.{generator}"), *lane), floor);
-                }
-            }
+            Self::Pool(record) => write_pool_record(record, set),
             Self::Key(key) => set("key", &hex::encode(key.0)),
             Self::Lease(lease) => {
                 lease.holder.iter().for_each(|holder| set("holder", holder));
@@ -64,11 +88,13 @@ impl Record {
 
     /// The error never holds a field's value, which may be the key.
     pub fn from_fields(address: &Address, fields: &Fields) -> Result<Self, String> {
-        if let Some(format) = optional::<u32>(fields, "format")?.filter(|format| *format > FORMAT) {
-            return Err(format!(
-                "it has format {format}, which is newer than this sideflake's {FORMAT}; upgrade sideflake"
-            ));
-        }
+        let newest = match address {
+            Address::Pool => POOL_FORMAT,
+            Address::Key => KEY_FORMAT,
+            Address::Lease(_) => LEASE_FORMAT,
+            Address::Counter(..) => COUNTER_FORMAT,
+        };
+        check_format(optional(fields, "format")?.unwrap_or(newest), newest)?;
         Ok(match address {
             Address::Pool => Self::Pool(Rc::new(pool_record(fields)?)),
             Address::Key => {
@@ -84,25 +110,78 @@ impl Record {
     }
 }
 
+pub fn check_format(format: u32, newest: u32) -> Result<(), String> {
+    if format > newest {
+        return Err(format!(
+            "it has format {format}, which is newer than this sideflake's {newest}; upgrade sideflake"
+        ));
+    }
+    Ok(())
+}
+
+fn write_pool_record(record: &PoolRecord, mut set: impl FnMut(&str, &dyn Display)) {
+    set("pool", &format_args!("{:#}", serde_json::Value::Object(record.unknown_settings.with(&record.pool))));
+    set("longest_lease_ms", &record.longest_lease.as_millis());
+    set("largest_skew_ms", &record.largest_skew.as_millis());
+    set("key_fingerprint", &record.key_fingerprint);
+    let Lineage { machine_ids, shards, freed, seen, moves } = &record.lineage;
+    // A frozen pool lists its own machine IDs too. 0.1.0's `apply` would erase `frozen` and start live counters, and
+    // this makes it refuse, where a higher format would stop 0.1.0's sidecars as well.
+    let own = record.pool.machine_ids.iter().filter(|_| record.is_handed_over);
+    let elsewhere: MachineIds = machine_ids.iter().chain(own).collect();
+    if !elsewhere.is_empty() {
+        set("machine_ids_elsewhere", &elsewhere);
+    }
+    if record.is_handed_over {
+        set("frozen", &Frozen::Exported.as_str());
+    }
+    if !shards.is_empty() {
+        set("shards_elsewhere", &shards.iter().map(Shard::to_string).collect::<Vec<_>>().join(","));
+    }
+    for (ceiling, machines) in group(freed) {
+        set(&format!("freed.{}", ceiling.0), &machines);
+    }
+    for (moves, machines) in group(seen) {
+        set(&format!("seen.{moves}"), &machines);
+    }
+    if *moves > 0 {
+        set("moves", moves);
+    }
+    for ((generator, lane), floor) in &record.floors {
+        set(&lane_key(&format!("floor.{generator}"), *lane), floor);
+    }
+}
+
 fn pool_record(fields: &Fields) -> Result<PoolRecord, String> {
-    let file = PoolFile(serde_json::from_str(&required::<String>(fields, "pool")?).map_err(|_| damaged("pool"))?);
-    let pool =
-        file.check().map_err(|problems| format!("this sideflake cannot use its settings; upgrade it:{problems}"))?;
+    let settings = serde_json::from_str(&required::<String>(fields, "pool")?).map_err(|_| damaged("pool"))?;
+    let StoredSettings { pool, unknown, unknown_generators } = StoredSettings::read(&settings)
+        .map_err(|problems| format!("this sideflake cannot use its settings; upgrade it:{problems}"))?;
     let mut floors = BTreeMap::new();
     for key in fields.keys() {
-        if let Some((generator, lane)) = key.strip_prefix("floor.").map(split_lane).transpose()? {
+        if let Some(rest) = key.strip_prefix("floor.").filter(|rest| !is_of_any(rest, &unknown_generators)) {
+            let (generator, lane) = split_lane(rest)?;
             floors.insert((generator.parse()?, lane), value(fields, key)?);
         }
     }
+    let mut lineage = lineage(fields)?;
+    let (own, elsewhere): (Vec<_>, _) = lineage.machine_ids.iter().partition(|id| pool.machine_ids.contains(*id));
+    lineage.machine_ids = elsewhere.into_iter().collect();
     Ok(PoolRecord {
         pool,
         longest_lease: Duration::from_millis(required(fields, "longest_lease_ms")?),
         largest_skew: Duration::from_millis(required(fields, "largest_skew_ms")?),
         key_fingerprint: required(fields, "key_fingerprint")?,
         floors,
-        lineage: lineage(fields)?,
-        is_handed_over: fields.contains_key("frozen"),
+        lineage,
+        is_handed_over: fields.contains_key("frozen") || !own.is_empty(),
+        unknown_generators,
+        unknown_settings: unknown,
     })
+}
+
+/// Whether `{generator}[.{lane}]` names one of `generators`.
+fn is_of_any(key: &str, generators: &BTreeMap<Name, String>) -> bool {
+    key.split('.').next().is_some_and(|name| generators.contains_key(name))
 }
 
 fn lineage(fields: &Fields) -> Result<Lineage, String> {
@@ -110,8 +189,31 @@ fn lineage(fields: &Fields) -> Result<Lineage, String> {
     Ok(Lineage {
         machine_ids: optional(fields, "machine_ids_elsewhere")?.unwrap_or_default(),
         shards: shards.map(str::parse).collect::<Result<_, _>>().map_err(|_| damaged("shards_elsewhere"))?,
+        freed: ungroup(fields, "freed.", UnixMs)?,
+        seen: ungroup::<u32, _>(fields, "seen.", u64::from)?,
         moves: optional::<u32>(fields, "moves")?.unwrap_or(0).into(),
     })
+}
+
+/// Most machine IDs share their value, so each value is stored once, with its machine IDs.
+fn group<T: Copy + Ord>(values: &BTreeMap<MachineId, T>) -> impl Iterator<Item = (T, MachineIds)> {
+    let machines_of = |value| values.iter().filter(|(_, each)| **each == value).map(|(machine, _)| *machine).collect();
+    values.values().copied().collect::<BTreeSet<_>>().into_iter().map(move |value| (value, machines_of(value)))
+}
+
+fn ungroup<N: FromStr, T: Copy>(
+    fields: &Fields,
+    prefix: &str,
+    wrap: fn(N) -> T,
+) -> Result<BTreeMap<MachineId, T>, String> {
+    let mut values = BTreeMap::new();
+    for key in fields.keys() {
+        if let Some(number) = key.strip_prefix(prefix) {
+            let value = wrap(number.parse().map_err(|_| damaged(key))?);
+            values.extend(required::<MachineIds>(fields, key)?.iter().map(|machine| (machine, value)));
+        }
+    }
+    Ok(values)
 }
 
 fn counter(fields: &Fields) -> Result<Option<Counter>, String> {

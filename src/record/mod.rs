@@ -9,7 +9,7 @@ mod pool;
 use std::rc::Rc;
 
 pub use counter::{Counter, Frozen, Lane};
-pub use fields::{FORMAT, Fields};
+pub use fields::{Fields, check_format};
 pub use lease::{Lease, LeaseState};
 pub use lineage::Lineage;
 pub use pool::PoolRecord;
@@ -43,6 +43,8 @@ pub struct Version {
     pub incarnation: Rc<str>,
     /// Whatever else the store needs in order to swap this state.
     pub revision: Rc<str>,
+    /// What a later sideflake stored. A swap of this state writes it back.
+    pub unknown_fields: Fields,
 }
 
 #[derive(Clone, Debug)]

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::{Address, Lane, Lease, Lineage};
 use crate::id::key::PoolKey;
-use crate::pool::{Name, Pool};
+use crate::pool::{Name, Pool, UnknownSettings};
 use crate::time::UnixMs;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -20,6 +20,9 @@ pub struct PoolRecord {
     pub lineage: Lineage,
     /// `export --freeze` gave this pool's shard to another cluster.
     pub is_handed_over: bool,
+    /// The stored generators that this version cannot use, each with the reason. `pool` leaves them out.
+    pub unknown_generators: BTreeMap<Name, String>,
+    pub unknown_settings: UnknownSettings,
 }
 
 impl PoolRecord {
@@ -31,8 +34,15 @@ impl PoolRecord {
             floors: previous.map(|record| record.floors.clone()).unwrap_or_default(),
             lineage: previous.map(|record| record.lineage.clone()).unwrap_or_default(),
             is_handed_over: previous.is_some_and(|record| record.is_handed_over),
+            unknown_generators: previous.map(|record| record.unknown_generators.clone()).unwrap_or_default(),
+            unknown_settings: previous.map(|record| record.unknown_settings.clone()).unwrap_or_default(),
             pool,
         }
+    }
+
+    pub fn hand_over(&mut self) {
+        self.lineage.moves += u64::from(!self.is_handed_over);
+        self.is_handed_over = true;
     }
 
     pub fn lists(&self, address: &Address) -> bool {
@@ -44,9 +54,10 @@ impl PoolRecord {
     }
 
     /// What replaces a Lease that was read blank at `store_time`: a ceiling above any that the deleted one can have
-    /// had. This record must have been read after the Lease.
+    /// had, here or in a retired cluster. This record must have been read after the Lease.
     pub fn quarantine(&self, store_time: UnixMs) -> Lease {
-        Lease::unheld(store_time + self.longest_lease + self.largest_skew)
+        let reachable = store_time + self.longest_lease + self.largest_skew;
+        Lease::unheld(self.lineage.freed.values().copied().fold(reachable, UnixMs::max))
     }
 
     pub fn floor(&self, generator: &Name, lane: Lane) -> u64 {

@@ -29,8 +29,17 @@ struct Document {
 }
 
 impl Document {
-    fn version(&self) -> Version {
-        Version { incarnation: self.uid.as_str().into(), revision: self.revision.to_string().into() }
+    fn read(&self, address: &Address) -> Result<(Record, Version), String> {
+        let record = Record::from_fields(address, &self.fields)?;
+        let unknown_fields = record.unknown_among(&self.fields);
+        Ok((
+            record,
+            Version {
+                incarnation: self.uid.as_str().into(),
+                revision: self.revision.to_string().into(),
+                unknown_fields,
+            },
+        ))
     }
 }
 
@@ -62,8 +71,7 @@ impl Local {
             | ErrorKind::AlreadyExists => unusable(&format!("{error}; give --store a folder that this user can write")),
             _ => StoreError::Unavailable(format!("cannot use {}: {error}; check the disk", path.display())),
         })?;
-        let parse =
-            |document: Document| Ok((Record::from_fields(call.address(), &document.fields)?, document.version()));
+        let parse = |document: Document| document.read(call.address());
         let found = document.map(parse).transpose().map_err(|problem: String| unusable(&problem))?;
         Ok(Reply { found, time: clock::wall() })
     }
@@ -74,9 +82,10 @@ impl Local {
             Call::Read(_) if !self.folder.try_exists()? => return Ok(None),
             Call::Read(_) => None,
             Call::Swap { expected, record, .. } => {
+                let fields = record.to_fields_over(expected.as_ref());
                 let expected =
                     expected.as_ref().map(|version| (version.incarnation.to_string(), version.revision.to_string()));
-                Some((expected, record.to_fields()))
+                Some((expected, fields))
             }
         };
         let (lock, folder) = (self.lock().await?, self.folder.clone());

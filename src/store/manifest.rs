@@ -36,7 +36,7 @@ impl Location {
 }
 
 /// The revision is the object's whole metadata. Sending it back carries the `uid`, without which a PUT would bring a
-/// deleted Lease back, and keeps the labels and annotations of others.
+/// deleted Lease back, and keeps the labels and annotations of others, and of later versions.
 pub fn read(address: &Address, mut object: Value) -> Result<(Record, Version), String> {
     let mut metadata = object["metadata"].take();
     let fields: Fields = match address {
@@ -67,7 +67,9 @@ pub fn read(address: &Address, mut object: Value) -> Result<(Record, Version), S
     let incarnation = uid.into();
     // The API server keeps these by itself when they are left out.
     metadata.as_object_mut().map(|metadata| metadata.remove("managedFields"));
-    Ok((Record::from_fields(address, &fields)?, Version { incarnation, revision: metadata.to_string().into() }))
+    let record = Record::from_fields(address, &fields)?;
+    let unknown_fields = record.unknown_among(&fields);
+    Ok((record, Version { incarnation, revision: metadata.to_string().into(), unknown_fields }))
 }
 
 pub fn write(pool: &Name, location: &Location, expected: Option<&Version>, record: &Record, now: UnixMs) -> Value {
@@ -80,11 +82,11 @@ pub fn write(pool: &Name, location: &Location, expected: Option<&Version>, recor
     };
     let mut object = json!({"apiVersion": location.api_version, "kind": location.kind, "metadata": metadata});
     match record {
-        Record::Pool(_) | Record::Counter(_) => object["data"] = json!(record.to_fields()),
+        Record::Pool(_) | Record::Counter(_) => object["data"] = json!(record.to_fields_over(expected)),
         Record::Key(key) => object["data"] = json!({"key": ByteString(key.0.to_vec())}),
         Record::Lease(lease) => {
             let annotations = &mut object["metadata"]["annotations"];
-            annotations[FORMAT] = crate::record::FORMAT.to_string().into();
+            annotations[FORMAT] = record.format().to_string().into();
             if let Some(ceiling) = lease.ceiling {
                 annotations[CEILING] = ceiling.0.to_string().into();
             }

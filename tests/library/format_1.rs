@@ -10,7 +10,7 @@ use sha2::{Digest, Sha256};
 use sideflake::admin::Export;
 use sideflake::id::grid::MachineId;
 use sideflake::pool::CounterStore;
-use sideflake::record::{Address, Call, Counter, FORMAT, Frozen, Lane, Lease, PoolRecord, Record, StoreError};
+use sideflake::record::{Address, Call, Counter, Frozen, Lane, Lease, PoolRecord, Record, StoreError};
 use sideflake::store::manifest::{self, Location};
 use sideflake::time::UnixMs;
 
@@ -145,7 +145,7 @@ fn an_export_is_read_and_written_back_the_same() {
 
 #[test]
 fn a_newer_format_is_refused() {
-    let newer = Value::from((FORMAT + 1).to_string());
+    let newer = Value::from("2");
     let assert_says_upgrade = |problem: String| assert!(problem.contains("upgrade sideflake"), "{problem}");
     for (file, mut stored, address, _) in local_records() {
         stored["fields"]["format"] = newer.clone();
@@ -158,7 +158,7 @@ fn a_newer_format_is_refused() {
         assert_says_upgrade(manifest::read(&address, object).unwrap_err());
     }
     let mut export = document("export.json");
-    export["sideflake_export"] = (FORMAT + 1).into();
+    export["sideflake_export"] = 2.into();
     assert_says_upgrade(Export::from_json(&export.to_string()).unwrap_err());
 }
 

@@ -51,7 +51,7 @@ impl Redis {
         let mut script = self.swap.key(&key);
         if let Call::Swap { expected, record, .. } = call {
             // The text is the version, so no two writes may be alike.
-            let mut fields = record.to_fields();
+            let mut fields = record.to_fields_over(expected.as_ref());
             fields.insert("nonce".into(), format!("{:032x}", rand::random::<u128>()));
             script
                 .arg(expected.as_ref().map_or("", |version| &version.revision))
@@ -59,11 +59,11 @@ impl Redis {
         }
         let (text, (seconds, micros)): (Option<String>, (i64, i64)) = self.run(&script).await?;
         let parse = |text: String| {
-            let fields: Fields = serde_json::from_str(&text).map_err(|_| DAMAGED.to_owned())?;
-            Ok((
-                Record::from_fields(call.address(), &fields)?,
-                Version { incarnation: "".into(), revision: text.into() },
-            ))
+            let mut fields: Fields = serde_json::from_str(&text).map_err(|_| DAMAGED.to_owned())?;
+            fields.remove("nonce");
+            let record = Record::from_fields(call.address(), &fields)?;
+            let unknown_fields = record.unknown_among(&fields);
+            Ok((record, Version { incarnation: "".into(), revision: text.into(), unknown_fields }))
         };
         Ok(Reply {
             found: text.map(parse).transpose().map_err(|problem: String| unusable(&key, &problem))?,

@@ -5,14 +5,14 @@ use rand::seq::IndexedRandom;
 use sideflake::id::grid::MachineId;
 use sideflake::record::{Address, Record};
 
-use super::operator;
 use super::schedule::Schedule;
+use super::{moves, operator};
 use crate::world::{DAY, Link, Millis, Process, SECOND, YEAR, whole_millis};
 
 /// `None` if it cannot happen now.
 pub type Fault = fn(&mut Schedule) -> Option<()>;
 
-pub const ALL: [(&str, Fault); 21] = [
+pub const ALL: [(&str, Fault); 20] = [
     ("process: SIGKILL", |run| replace(run, None)),
     ("process: SIGTERM", |run| replace(run, Some(1500))),
     ("process: paused", |run| pause(run, false)),
@@ -33,7 +33,16 @@ pub const ALL: [(&str, Fault); 21] = [
     ("operator: command killed or paused", interrupt),
     ("operator: advance", operator::advance),
     ("operator: mending", operator::mend),
-    ("operator: move to another cluster", operator::move_pool),
+];
+
+/// Some are listed twice, to make them likelier.
+pub const MOVES: [(&str, Fault); 6] = [
+    ("operator: move to another cluster", moves::move_on),
+    ("operator: move to another cluster", moves::move_on),
+    ("operator: move to another cluster", moves::move_on),
+    ("operator: earlier cluster wound up", moves::wind_up),
+    ("operator: export replayed", moves::replay),
+    ("operator: racing apply", operator::apply),
 ];
 
 fn any_sidecar(run: &mut Schedule) -> Option<Process> {

@@ -60,7 +60,8 @@ impl Schedule {
 
     /// Leaves each cluster no more sidecars than machine IDs.
     fn remove_surplus(&mut self) {
-        let mut room = [0, 1].map(|index| self.world.clusters[index].pool().map_or(0, |it| it.pool.machine_ids.len()));
+        let mut room =
+            [0, 1, 2].map(|index| self.world.clusters[index].pool().map_or(0, |it| it.pool.machine_ids.len()));
         for sidecar in std::mem::take(&mut self.sidecars) {
             match &mut room[self.world[sidecar].cluster] {
                 0 => self.world.terminate(sidecar, 1500),

@@ -4,6 +4,7 @@
 
 mod faults;
 mod healing;
+mod moves;
 mod operator;
 mod schedule;
 
@@ -17,7 +18,7 @@ use schedule::Schedule;
 const USUAL_SCHEDULES: u64 = 3000;
 
 /// A run that never met one of these would prove less than it seems to.
-const OUTCOMES: [&str; 13] = [
+const OUTCOMES: [&str; 16] = [
     "Lease claimed",
     "Lease taken back",
     "Lease lost",
@@ -27,6 +28,9 @@ const OUTCOMES: [&str; 13] = [
     "counter mended",
     "day closed",
     "pool imported",
+    "pool moved back",
+    "three clusters",
+    "import refused",
     "no_lease",
     "clock_backward",
     "clock_ahead",
@@ -48,7 +52,7 @@ fn no_schedule_repeats_an_id_or_stalls() {
     });
     println!("{tally}");
     if count >= USUAL_SCHEDULES {
-        for (fault, _) in faults::ALL {
+        for (fault, _) in faults::ALL.into_iter().chain(faults::MOVES) {
             assert!(tally.faults.contains_key(fault), "no schedule had this fault: {fault}");
         }
         for outcome in OUTCOMES {

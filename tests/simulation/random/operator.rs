@@ -2,14 +2,12 @@
 
 use rand::RngExt;
 use rand::seq::IndexedRandom;
-use serde_json::json;
-use sideflake::admin::Export;
 use sideflake::pool::Name;
 use sideflake::record::Address;
 use sideflake::time::UnixMs;
 
-use super::schedule::{Schedule, Source, pool_file};
-use crate::world::{Format, Order, Process, whole_millis};
+use super::schedule::Schedule;
+use crate::world::{Format, Order, Process};
 
 impl Schedule {
     pub fn is_advancing(&self) -> bool {
@@ -27,11 +25,6 @@ impl Schedule {
         command
     }
 
-    /// Whether a cluster's counters are still its own. Advancing one that was handed over would thaw it.
-    pub fn counts_in(&self, cluster: usize) -> bool {
-        cluster == 1 || matches!(self.source, Source::Alone | Source::Sharded)
-    }
-
     /// The listed counters that are sound, or those that are lost.
     pub fn counters(&self, are_sound: bool) -> Vec<(usize, Name, Address)> {
         let mut counters = Vec::new();
@@ -45,7 +38,7 @@ impl Schedule {
         counters
     }
 
-    fn stop_sidecars(&mut self, cluster: usize) -> usize {
+    pub fn stop_sidecars(&mut self, cluster: usize) -> usize {
         let stopped: Vec<_> = self.sidecars.extract_if(.., |sidecar| self.world[*sidecar].cluster == cluster).collect();
         for &sidecar in &stopped {
             match self.world.rng.random_bool(0.8) {
@@ -59,9 +52,11 @@ impl Schedule {
 
 pub fn apply(run: &mut Schedule) -> Option<()> {
     // Resolving a pool file is the costliest thing in a run.
-    (run.commands.len() < 5).then(|| {
-        let file = run.changed_file();
-        run.start_command(0, Order::Apply(file));
+    (run.applies < 4).then(|| {
+        run.applies += 1;
+        let cluster = run.any_cluster();
+        let file = run.changed_file(cluster);
+        run.start_command(cluster, Order::Apply(file));
     })
 }
 
@@ -104,34 +99,5 @@ pub fn mend(run: &mut Schedule) -> Option<()> {
         run.world.tally.outcome("counter mended");
     }
     (0..stopped).for_each(|_| run.start_sidecar());
-    Some(())
-}
-
-/// With both clusters live, with `--freeze`, or onto the machine IDs of a retired source. Any step may fail.
-pub fn move_pool(run: &mut Schedule) -> Option<()> {
-    let is_due = run.source == Source::Alone && !run.is_advancing() && run.world.rng.random_bool(0.25);
-    let skew = whole_millis(run.world.clusters[0].pool().filter(|_| is_due)?.largest_skew);
-    run.source = run.world.pick(&[Source::Sharded, Source::Frozen, Source::Retired]);
-    let mut own = json!({"machine_ids": "16-17", "max_clock_skew": format!("{skew}ms")});
-    if run.source == Source::Sharded {
-        own["shard"] = "1/2".into();
-        let command = run.start_command(0, Order::Apply(pool_file(json!({"shard": "0/2"}))));
-        _ = run.world.finish(command);
-    } else if run.source == Source::Retired {
-        own["machine_ids"] = "0-1".into();
-        run.stop_sidecars(0);
-        let wait = run.world.rng.random_range(0..2 * run.duration);
-        run.world.run(wait);
-    }
-    let command = run.start_command(0, Order::Export { freeze: run.source != Source::Sharded });
-    if let Ok(Some(export)) = run.world.finish(command) {
-        let export = Export::from_json(&export.to_json()).expect("an export can be read back");
-        let order = Order::Import { export, own: pool_file(own), source_retired: run.source == Source::Retired };
-        let command = run.start_command(1, order);
-        if run.world.finish(command).is_ok() {
-            run.world.tally.outcome("pool imported");
-            (0..2).for_each(|_| run.sidecars.push(run.world.start_sidecar(1, 0)));
-        }
-    }
     Some(())
 }

@@ -10,9 +10,11 @@ use sideflake::pool::PoolFile;
 use sideflake::record::{Address, Counter, Record};
 
 use super::faults::{self, Fault};
+use super::moves::Moves;
 use crate::world::{MIDNIGHT, Millis, Order, Process, SECOND, Tally, World};
 
 const STEPS: usize = 40;
+const MOVING_SHARE: f64 = 0.15;
 
 /// The first six are unique by span, the rest by block. Small sequences and blocks make a repeat likely if one can be.
 static GENERATORS: LazyLock<Vec<(String, Value)>> = LazyLock::new(|| {
@@ -51,16 +53,9 @@ pub struct Schedule {
     /// Each deleted counter as it last was, by cluster.
     pub lost_counters: BTreeMap<(usize, Address), Counter>,
     pub lost_record: Option<Record>,
-    /// What has become of cluster 0.
-    pub source: Source,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Source {
-    Alone,
-    Sharded,
-    Frozen,
-    Retired,
+    /// How many racing `apply`s there were.
+    pub applies: usize,
+    pub moves: Moves,
 }
 
 impl Schedule {
@@ -68,7 +63,11 @@ impl Schedule {
     pub fn run(seed: u64, is_traced: bool) -> (Tally, Option<Vec<String>>) {
         let mut schedule = Self::new(World::new(seed, is_traced));
         // Each run leaves out half of the faults, since some hide others.
-        let faults: Vec<_> = faults::ALL.iter().filter(|_| schedule.world.rng.random_bool(0.5)).collect();
+        let mut faults: Vec<_> = faults::ALL.iter().filter(|_| schedule.world.rng.random_bool(0.5)).collect();
+        // A few runs have many moves, since the faults of moves show only in a series of them.
+        if schedule.world.rng.random_bool(MOVING_SHARE) {
+            faults.extend(&faults::MOVES);
+        }
         for _ in 0..STEPS {
             schedule.pass_time();
             schedule.ask_everyone();
@@ -109,7 +108,8 @@ impl Schedule {
             has_deleted_lease: false,
             lost_counters: BTreeMap::new(),
             lost_record: None,
-            source: Source::Alone,
+            applies: 0,
+            moves: Moves::default(),
         };
         // In most runs the faults begin once there is a pool.
         if schedule.world.rng.random_bool(0.8) {
@@ -122,23 +122,33 @@ impl Schedule {
     }
 
     /// The first file, with other durations, more machine IDs or another generator.
-    pub fn changed_file(&mut self) -> PoolFile {
-        let (mut file, world) = (self.first_file.clone(), &mut self.world);
-        file.0["machine_ids"] = format!("0-{}", world.pick(&[0, 0, 1, 3])).into();
-        file.0["lease_duration"] = world.pick(&["2s", "4s", "10s"]).into();
-        file.0["max_clock_skew"] = world.pick(&["1s", "2s", "3s"]).into();
-        if let Some((name, settings)) = GENERATORS.choose(&mut world.rng).filter(|_| self.generators.len() < 4) {
-            file.0["generators"][name] = settings.clone();
-            self.generators.push(name);
+    pub fn changed_file(&mut self, cluster: usize) -> PoolFile {
+        let file = pool_file(json!({
+            "machine_ids": self.machine_ids_for(cluster),
+            "lease_duration": self.world.pick(&["2s", "4s", "10s"]),
+            "max_clock_skew": self.world.pick(&["1s", "2s", "3s"]),
+            "generators": self.another_generator(),
+        }));
+        file.over(&self.first_file)
+    }
+
+    /// Once a run has four, it is the last again, which another cluster may lack.
+    pub fn another_generator(&mut self) -> Value {
+        if self.generators.len() < 4 {
+            self.generators.push(&GENERATORS[self.world.rng.random_range(0..GENERATORS.len())].0);
         }
-        file
+        Value::Object(GENERATORS.iter().filter(|(name, _)| name == self.generators[3]).cloned().collect())
     }
 
     pub fn start_sidecar(&mut self) {
-        let is_moved = self.world.clusters[1].pool().is_some() && self.world.rng.random_bool(0.5);
+        if let Some(cluster) = self.cluster_for_sidecar() {
+            self.start_sidecar_in(cluster);
+        }
+    }
+
+    pub fn start_sidecar_in(&mut self, cluster: usize) {
         let is_true = self.is_healed || self.world.rng.random_bool(0.5);
         let clock = if is_true { 0 } else { self.world.rng.random_range(-2000..3000) };
-        let cluster = usize::from(is_moved || self.source == Source::Retired);
         self.sidecars.push(self.world.start_sidecar(cluster, clock));
     }
 

@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use sideflake::id::grid::MachineId;
 use sideflake::id::key::PoolKey;
-use sideflake::record::{Address, Call, Counter, Lease, PoolRecord, Record, StoreError, Version};
+use sideflake::record::{Address, Call, Counter, Fields, Lease, PoolRecord, Record, StoreError, Version};
 
 #[derive(Default)]
 pub struct Cluster {
@@ -33,7 +33,7 @@ impl Cluster {
         self.revisions += 1;
         let revision: Rc<str> = itoa::Buffer::new().format(self.revisions).into();
         let incarnation = Rc::clone(self.records.get(address).map_or(&revision, |(_, version)| &version.incarnation));
-        let stored = (record, Version { incarnation, revision });
+        let stored = (record, Version { incarnation, revision, unknown_fields: Fields::new() });
         self.records.insert(address.clone(), stored.clone());
         stored
     }

@@ -55,7 +55,9 @@ impl Command {
     }
 
     pub fn answer(&mut self, task: Task, outcome: Outcome) {
-        self.port.outcomes.borrow_mut()[task] = Some(outcome);
+        let waiting = &mut self.port.calls.borrow_mut()[task];
+        waiting.outcome = Some(outcome);
+        waiting.waker.take().into_iter().for_each(Waker::wake);
     }
 
     /// Runs on until it has finished, or gives the new calls that it waits for.
@@ -72,15 +74,27 @@ impl Command {
 struct Port {
     now: Cell<Now>,
     unsent: RefCell<Vec<(Task, Call)>>,
-    outcomes: RefCell<Vec<Option<Outcome>>>,
+    calls: RefCell<Vec<Waiting>>,
+}
+
+#[derive(Default)]
+struct Waiting {
+    outcome: Option<Outcome>,
+    /// Of calls that run at once, only those that were woken are polled.
+    waker: Option<Waker>,
 }
 
 impl Port {
     async fn call_once(&self, call: &Call) -> Outcome {
-        let task = self.outcomes.borrow().len();
-        self.outcomes.borrow_mut().push(None);
+        let task = self.calls.borrow().len();
+        self.calls.borrow_mut().push(Waiting::default());
         self.unsent.borrow_mut().push((task, call.clone()));
-        poll_fn(|_| self.outcomes.borrow_mut()[task].take().map_or(Poll::Pending, Poll::Ready)).await
+        poll_fn(|context| {
+            let waiting = &mut self.calls.borrow_mut()[task];
+            waiting.waker = Some(context.waker().clone());
+            waiting.outcome.take().map_or(Poll::Pending, Poll::Ready)
+        })
+        .await
     }
 }
 

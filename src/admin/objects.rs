@@ -1,0 +1,144 @@
+//! Readies a pool's Leases and counters before its record lists them.
+//!
+//! A missing Lease or counter is either new or was deleted, and only a new one may get a starting value. The pool
+//! record tells them apart, because it lists an object before any sidecar uses it. So each is created blank, the record
+//! is read again, and only then is the starting value swapped in against the blank version.
+
+use std::time::Duration;
+
+use super::source::Source;
+use super::{Admin, AdminError, StoredPool, concurrently, until_settled};
+use crate::pool::Pool;
+use crate::record::{Address, Counter, Frozen, Lease, PoolRecord, Record, Reply, StoreError};
+use crate::reserve::clocks_agree;
+use crate::store::Store;
+
+impl<S: Store> Admin<'_, S> {
+    pub(super) async fn start_objects(
+        &self,
+        objects: &[(Address, Reply)],
+        stored: &StoredPool,
+        pool: &Pool,
+    ) -> Result<(), AdminError> {
+        let unset: Vec<_> = objects.iter().filter(|(_, reply)| is_unset(reply)).collect();
+        if unset.is_empty() {
+            return Ok(());
+        }
+        let blanks = concurrently(&unset, async |(address, reply)| {
+            let blank = if matches!(address, Address::Lease(_)) {
+                Record::Lease(Lease::default())
+            } else {
+                Record::Counter(None)
+            };
+            let reply = match reply.found {
+                Some(_) => self.read(address).await?,
+                None => self.revise(address, |found| Ok(found.or(Some(blank.clone())))).await?,
+            };
+            Ok::<_, AdminError>((address, reply, (self.clock)().wall))
+        })
+        .await?;
+        self.expect_pool(stored).await?;
+
+        let starts =
+            blanks.into_iter().filter(|(_, reply, _)| is_unset(reply)).filter_map(|(address, reply, own_time)| {
+                let listing = stored.as_ref().map(|(record, _)| record).filter(|record| record.lists(address));
+                let start = match (address, listing) {
+                    (Address::Counter(name, _), None) => {
+                        Record::Counter(Some(Counter::unused(&pool.generators[name].kind, pool.shard)))
+                    }
+                    (Address::Lease(_), None) => Record::Lease(Lease::UNUSED),
+                    (Address::Lease(_), Some(record))
+                        if clocks_agree(own_time, reply.time, Duration::ZERO, record.pool.max_clock_skew) =>
+                    {
+                        Record::Lease(record.quarantine(reply.time))
+                    }
+                    _ => return None,
+                };
+                Some((address, reply.found?.1, start))
+            });
+        let settled =
+            concurrently(starts, async |(address, blank, start)| match self.swap(address, Some(blank), start).await {
+                Err(StoreError::Conflict) => Ok(false),
+                outcome => outcome.map(|_| true),
+            })
+            .await?;
+        if settled.contains(&false) { Err(StoreError::Conflict.into()) } else { Ok(()) }
+    }
+
+    /// Lifts the Leases of freed machine IDs above all that retired clusters used. An import makes those that the pool
+    /// does not list too, so that the ceiling outlives a record that is rebuilt, or that 0.1.0 rewrites.
+    pub(super) async fn raise_leases(&self, stored: &StoredPool, record: &PoolRecord) -> Result<(), AdminError> {
+        let previous = stored.as_ref().map(|(record, _)| record);
+        let is_new = |address: &Address| !previous.is_some_and(|previous| previous.lists(address));
+        let due = record.lineage.freed.iter().filter_map(|(machine, ceiling)| {
+            let address = Address::Lease(*machine);
+            let is_higher = previous.and_then(|previous| previous.lineage.freed.get(machine)) != Some(ceiling);
+            (is_higher || record.lists(&address) && is_new(&address)).then_some((address, *ceiling))
+        });
+        let (addresses, ceilings): (Vec<_>, Vec<_>) = due.unzip();
+        let objects = self.read_all(&addresses).await?;
+        let unlisted: Vec<_> = objects.into_iter().filter(|(address, _)| !record.lists(address)).collect();
+        self.start_objects(&unlisted, stored, &record.pool).await?;
+        concurrently(addresses.iter().zip(ceilings), |(address, freed)| {
+            self.revise(address, move |found| match found {
+                Some(Record::Lease(Lease { ceiling: Some(ceiling), .. })) if ceiling >= freed => Ok(None),
+                Some(Record::Lease(Lease { ceiling: Some(_), .. })) => Ok(Some(Record::Lease(Lease::unheld(freed)))),
+                // It was deleted. Its quarantine comes from the record, which knows the freed ceiling.
+                _ => Ok(None),
+            })
+        })
+        .await?;
+        Ok(())
+    }
+
+    /// Each counter gets its shard, its freeze and the source's values before the record does, so the record never
+    /// promises more than they keep.
+    pub(super) async fn settle_counters(
+        &self,
+        stored: &StoredPool,
+        pool: &Pool,
+        is_frozen: bool,
+        source: Option<&Source<'_>>,
+    ) -> Result<(), AdminError> {
+        let shard = pool.shard;
+        for (name, generator) in &pool.generators {
+            // Registered codes have no shard and no freeze: clusters share them.
+            let Some(blocks) = generator.kind.blocks() else { continue };
+            let address = Address::Counter(name.clone(), blocks.store);
+            until_settled(async || {
+                let Some((found, version)) = self.read(&address).await?.counter() else { return Ok(Ok(())) };
+                let mut counter = found.clone();
+                if shard.is_within(counter.shard) {
+                    counter.shard = shard;
+                } else if !counter.shard.is_within(shard) {
+                    return Err(AdminError::Unsafe(format!(
+                        "shard: the counter of {name} already counts in {}, so it cannot move to {shard}; keep that shard",
+                        counter.shard
+                    )));
+                }
+                // A new counter that has been used is another cluster's, in a Redis that both share.
+                if !counter.used && !stored.as_ref().is_some_and(|(previous, _)| previous.lists(&address)) {
+                    counter.frozen = is_frozen.then_some(Frozen::Exported);
+                }
+                source.inspect(|source| source.raise_counter(name, blocks.store, &mut counter));
+                // The freeze that was read must not be one that came after this command's reading of the record.
+                if counter.frozen != found.frozen
+                    && let Err(error) = self.expect_pool(stored).await
+                {
+                    return Ok(Err(error));
+                }
+                if counter != found {
+                    self.swap(&address, Some(version), Record::Counter(Some(counter))).await?;
+                }
+                Ok(Ok(()))
+            })
+            .await??;
+        }
+        Ok(())
+    }
+}
+
+/// Missing or blank.
+pub(super) fn is_unset(reply: &Reply) -> bool {
+    matches!(reply.found, None | Some((Record::Lease(Lease { ceiling: None, .. }) | Record::Counter(None), _)))
+}
