@@ -25,7 +25,11 @@ impl KeyFile {
             Err(error) => return Err(unusable(&error.to_string())),
         };
         let found = key.map(|key| {
-            let version = Version { incarnation: "file".into(), revision: key.fingerprint().into() };
+            let version = Version {
+                incarnation: "file".into(),
+                revision: key.fingerprint().into(),
+                unknown_fields: Default::default(),
+            };
             (Record::Key(key), version)
         });
         Ok(Reply { found, time: clock::wall() })
