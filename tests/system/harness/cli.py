@@ -33,10 +33,11 @@ def run(
     stdin: str = "",
     expect: int | None = 0,
     timeout: float = 120,
+    program: Path | None = None,
 ) -> Outcome:
     """Runs `sideflake ARGS` and checks its exit code, unless `expect` is None."""
     done = subprocess.run(
-        [binary(), *args],
+        [program or binary(), *args],
         env=environment(env),
         input=stdin,
         capture_output=True,

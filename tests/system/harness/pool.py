@@ -20,6 +20,8 @@ class Pool:
     def __init__(self, scratch: Path, env: Mapping[str, str]) -> None:
         self.folder = Path(tempfile.mkdtemp(dir=scratch))
         self.env = dict(env)
+        # What commands and new sidecars run, if not the binary under test.
+        self.program: Path | None = None
         self.sidecars: list[Sidecar] = []
 
     @classmethod
@@ -54,7 +56,8 @@ class Pool:
         stdin: str = "",
         expect: int | None = 0,
     ) -> cli.Outcome:
-        return cli.run(*args, env={**self.env, **(env or {})}, stdin=stdin, expect=expect)
+        env = {**self.env, **(env or {})}
+        return cli.run(*args, env=env, stdin=stdin, expect=expect, program=self.program)
 
     def apply(
         self,
@@ -88,6 +91,7 @@ class Pool:
             {"POD_NAME": name, **self.env, **(clock.env if clock else {}), **(env or {})},
             args,
             wrapper,
+            self.program,
         )
         self.sidecars.append(sidecar)
         return sidecar

@@ -25,6 +25,7 @@ class Sidecar:
         env: Mapping[str, str],
         args: Sequence[str | Path] = (),
         wrapper: Sequence[str] = (),
+        program: Path | None = None,
     ) -> None:
         self.socket = socket
         self.log_file = log_file
@@ -36,7 +37,7 @@ class Sidecar:
         }
         with log_file.open("wb") as log:
             self.process = subprocess.Popen(
-                [*wrapper, binary(), "serve", *args],
+                [*wrapper, program or binary(), "serve", *args],
                 env=environment(self.env),
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.DEVNULL,
