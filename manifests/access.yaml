@@ -24,7 +24,7 @@ metadata:
     sideflake/pool: "default"
 rules:
   - apiGroups: [""]
-    resources: [configmaps, secrets]
+    resources: [configmaps]
     verbs: [get]
     resourceNames: [sideflake-default]
   - apiGroups: [""]

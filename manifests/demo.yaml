@@ -47,6 +47,7 @@ spec:
           env:
             - name: POD_NAME
               valueFrom: {fieldRef: {fieldPath: metadata.name}}
+            - {name: SIDEFLAKE_KEY_FILE, value: /etc/sideflake/key/key}
             - {name: SIDEFLAKE_POOL, value: "default"}
           ports:
             - {name: sideflake, containerPort: 9463}
@@ -68,6 +69,7 @@ spec:
               memory: 24Mi
           volumeMounts:
             - {name: sideflake-socket, mountPath: /run/sideflake}
+            - {name: sideflake-key, mountPath: /etc/sideflake/key, readOnly: true}
             - {name: sideflake-token, mountPath: /var/run/secrets/kubernetes.io/serviceaccount, readOnly: true}
       containers:
         - name: app
@@ -95,6 +97,8 @@ spec:
       volumes:
         - name: sideflake-socket
           emptyDir: {medium: Memory, sizeLimit: 1Mi}
+        - name: sideflake-key
+          secret: {secretName: sideflake-default, optional: true}
         - name: sideflake-token
           projected:
             sources:

@@ -82,6 +82,8 @@ redis:
   urlSecret: {name: "", key: url}
   # Holds the CA certificates in PEM. rediss:// needs it, because the image has none.
   caSecret: {name: "", key: ca.crt}
+  # Your word that this Redis loses no acknowledged write, although it has no append-only file.
+  durable: false
 
 # Adds the sidecar to pods labelled `sideflake/pool: <poolName>`, in this namespace and those of `clients`.
 # It needs MutatingAdmissionPolicy: Kubernetes 1.36, or 1.34 with the feature turned on.

@@ -3,7 +3,7 @@
 {{- define "sideflake.rules" -}}
 {{- $record := printf "sideflake-%s" (include "sideflake.pool" .) -}}
 - apiGroups: [""]
-  resources: [configmaps, secrets]
+  resources: [configmaps]
   verbs: [get]
   resourceNames: [{{ $record }}]
 {{- /* A rule without names would cover every ConfigMap. */}}
@@ -37,4 +37,15 @@
 {{- $subjects = append $subjects $subject -}}
 {{- end -}}
 {{- $subjects | uniq | toYaml -}}
+{{- end -}}
+
+{{/* The subjects of other namespaces. A pod cannot mount a Secret from there, so they read the key through the API. */}}
+{{- define "sideflake.keyReaders" -}}
+{{- $readers := list -}}
+{{- range include "sideflake.subjects" . | fromYamlArray -}}
+{{- if ne (.namespace | default (trimPrefix "system:serviceaccounts:" .name)) $.Release.Namespace -}}
+{{- $readers = append $readers . -}}
+{{- end -}}
+{{- end -}}
+{{- toYaml $readers -}}
 {{- end -}}

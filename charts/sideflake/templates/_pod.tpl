@@ -11,6 +11,9 @@
   env:
     - name: POD_NAME
       valueFrom: {fieldRef: {fieldPath: metadata.name}}
+    {{- if include "sideflake.poolIsHere" . }}
+    - {name: SIDEFLAKE_KEY_FILE, value: /etc/sideflake/key/key}
+    {{- end }}
     {{- include "sideflake.storeEnv" . | nindent 4 }}
   ports:
     - {name: sideflake, containerPort: 9463}
@@ -29,6 +32,9 @@
     {{- toYaml .Values.sidecar.resources | nindent 4 }}
   volumeMounts:
     - {name: sideflake-socket, mountPath: /run/sideflake}
+    {{- if include "sideflake.poolIsHere" . }}
+    - {name: sideflake-key, mountPath: /etc/sideflake/key, readOnly: true}
+    {{- end }}
     {{- include "sideflake.storeMounts" . | nindent 4 }}
 {{- end -}}
 {{- end -}}
@@ -39,6 +45,12 @@
 {{- /* In memory, because the cluster autoscaler does not evict pods with an emptyDir on disk. */ -}}
 - name: sideflake-socket
   emptyDir: {medium: Memory, sizeLimit: 1Mi}
+{{- /* In another namespace, a Secret of this name would be some other pool's. */}}
+{{- if include "sideflake.poolIsHere" . }}
+{{- /* Optional, so that without it the sidecar starts and says what is missing. */}}
+- name: sideflake-key
+  secret: {secretName: sideflake-{{ include "sideflake.pool" . }}, optional: true}
+{{- end }}
 {{ include "sideflake.storeVolumes" . }}
 {{- end -}}
 {{- end -}}

@@ -65,8 +65,11 @@ kind: Job
 metadata:
   {{- $metadata | nindent 2 }}
   annotations:
-    {{- include "sideflake.hook" -10 | nindent 4 }}
-    helm.sh/hook-output-log-policy: hook-failed
+    helm.sh/hook: pre-install,pre-upgrade
+    helm.sh/hook-weight: "-10"
+    {{- /* The log holds the warnings. Helm prints it, and the Job stays for tools that do not. */}}
+    helm.sh/hook-delete-policy: before-hook-creation
+    helm.sh/hook-output-log-policy: hook-succeeded,hook-failed
 spec:
   activeDeadlineSeconds: {{ int .Values.apply.activeDeadlineSeconds }}
   backoffLimit: 3
@@ -108,6 +111,9 @@ spec:
           args: [apply, --config, /etc/sideflake/pool/pool.yaml{{ if include "sideflake.poolMustExist" . }}, --no-create{{ end }}]
           env:
             {{- include "sideflake.storeEnv" . | nindent 12 }}
+            {{- if .Values.redis.durable }}
+            - {name: SIDEFLAKE_REDIS_DURABLE, value: "true"}
+            {{- end }}
           resources:
             {{- toYaml .Values.apply.resources | nindent 12 }}
           volumeMounts:

@@ -12,12 +12,20 @@ CEL wants one type in a map or list, hence dyn(). Typed objects are no option: a
 {{- end -}}
 {{- end -}}
 
+{{/* CEL: the patches that add the sidecar and its volumes. Takes the context that the named templates would get. */}}
+{{- define "sideflake.patches" -}}
+{{- range include "sideflake.volumes" . | fromYamlArray -}}
+[JSONPatch{op: "add", path: "/spec/volumes/-", value: {{ include "sideflake.cel" . }}}] +
+{{ end -}}
+[JSONPatch{op: "add", path: "/spec/initContainers/0", value: {{ include "sideflake.sidecar" . | fromYamlArray | first | include "sideflake.cel" }}}]
+{{- end -}}
+
 {{- if .Values.injection.enabled }}
 {{- $version := ternary "v1" "v1beta1" (semverCompare ">=1.36.0-0" .Capabilities.KubeVersion.Version) }}
 {{- /* The policy is cluster-wide, and may put the sidecar in a namespace other than the pool's. */}}
 {{- $name := printf "%s.%s" (include "sideflake.fullname" .) .Release.Namespace }}
-{{- $values := set (deepCopy .Values) "poolNamespace" (include "sideflake.poolNamespace" .) }}
-{{- $sidecar := include "sideflake.sidecar" (dict "Values" $values "Chart" .Chart "Subcharts" dict) | fromYamlArray | first }}
+{{- $home := include "sideflake.poolNamespace" . }}
+{{- $context := dict "Values" (set (deepCopy .Values) "poolNamespace" $home) "Chart" .Chart "Subcharts" dict }}
 {{- $mount := include "sideflake.volumeMount" . | fromYamlArray | first }}
 apiVersion: admissionregistration.k8s.io/{{ $version }}
 kind: MutatingAdmissionPolicy
@@ -56,11 +64,10 @@ spec:
         expression: |
           (has(object.spec.initContainers) ? [] : [JSONPatch{op: "add", path: "/spec/initContainers", value: []}]) +
           (has(object.spec.volumes) ? [] : [JSONPatch{op: "add", path: "/spec/volumes", value: []}]) +
-          {{- range include "sideflake.volumes" . | fromYamlArray }}
-          [JSONPatch{op: "add", path: "/spec/volumes/-", value: {{ include "sideflake.cel" . }}}] +
-          {{- end }}
-          [JSONPatch{op: "add", path: "/spec/initContainers/0", value: {{ include "sideflake.cel" $sidecar }}}]
-    {{- if not (hasKey $sidecar.securityContext "runAsUser") }}
+          (request.namespace == {{ quote $home }} ?
+            {{- set $context "Release" (dict "Namespace" $home) | include "sideflake.patches" | nindent 12 }} :
+            {{- set $context "Release" (dict "Namespace" "") | include "sideflake.patches" | nindent 12 }})
+    {{- if not (hasKey .Values.sidecar.securityContext "runAsUser") }}
     {{- /* The sidecar would inherit root from the pod, and then refuse to start. */}}
     - patchType: JSONPatch
       jsonPatch:

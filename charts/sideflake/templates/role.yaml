@@ -15,4 +15,24 @@ metadata:
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: {{ include "sideflake.fullname" . }}}
 subjects:
   {{- include "sideflake.subjects" . | nindent 2 }}
+{{- with $readers := include "sideflake.keyReaders" . | fromYamlArray }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  {{- include "sideflake.metadata" (list $ "-key") | nindent 2 }}
+rules:
+  - apiGroups: [""]
+    resources: [secrets]
+    verbs: [get]
+    resourceNames: [sideflake-{{ include "sideflake.pool" $ }}]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  {{- include "sideflake.metadata" (list $ "-key") | nindent 2 }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: {{ include "sideflake.fullname" $ }}-key}
+subjects:
+  {{- toYaml $readers | nindent 2 }}
+{{- end }}
 {{- end }}

@@ -48,17 +48,29 @@ def admit(server: ApiServer, namespace: str = "home", metadata: Any = None, **sp
     return server.call("POST", f"/api/v1/namespaces/{namespace}/pods?dryRun=All", pod)
 
 
-def test_the_policy_adds_what_the_templates_give(server: ApiServer) -> None:
-    demo = render(VALUES)["Deployment/ids-sideflake-demo"]["spec"]["template"]
+@pytest.mark.parametrize("namespace", ["home", "guest"])
+def test_the_policy_adds_what_the_templates_give(server: ApiServer, namespace: str) -> None:
+    demo = render(VALUES, "-n", namespace)["Deployment/ids-sideflake-demo"]["spec"]["template"]
     del demo["spec"]["serviceAccountName"]
     templated = admit(server, "stranger", demo["metadata"], **demo["spec"])
-    injected = admit(server, "guest", automountServiceAccountToken=False)
+    injected = admit(server, namespace, automountServiceAccountToken=False)
     for part in ("initContainers", "volumes", "imagePullSecrets"):
         assert injected["spec"][part] == templated["spec"][part]
     assert injected["metadata"]["annotations"] == templated["metadata"]["annotations"]
 
     # A pod that has the sidecar does not get a second one.
     assert admit(server, "home", demo["metadata"], **demo["spec"])["spec"] == templated["spec"]
+
+
+def test_only_the_sidecar_mounts_the_key_and_only_in_the_pools_namespace(server: ApiServer) -> None:
+    home = admit(server, initContainers=[APP | {"name": "setup"}])["spec"]
+    containers = home["initContainers"] + home["containers"]
+    mounting = [each["name"] for each in containers if "sideflake-key" in json.dumps(each)]
+    assert mounting == ["sideflake"]
+    guest = json.dumps(admit(server, "guest")["spec"])
+    for trace in ("sideflake-orders", "SIDEFLAKE_KEY_FILE"):
+        assert trace in json.dumps(home)
+        assert trace not in guest
 
 
 def test_the_pod_keeps_what_it_had(server: ApiServer) -> None:

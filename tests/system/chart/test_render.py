@@ -111,6 +111,36 @@ def test_the_role_names_the_counters_that_live_in_the_cluster(program: str) -> N
     assert allowed(objects, "configmaps", "update") == []
 
 
+def test_only_clients_of_other_namespaces_may_get_the_key(program: str) -> None:
+    def readers(values: Any) -> list[str]:
+        objects = render(values, program=program)
+        return [
+            f"{subject.get('namespace', '')}/{subject['name']}"
+            for binding in objects.values()
+            if binding["kind"] == "RoleBinding"
+            for rule in objects[f"Role/{binding['roleRef']['name']}"]["rules"]
+            if "secrets" in rule["resources"] and "get" in rule["verbs"]
+            for subject in binding["subjects"]
+        ]
+
+    hook = "home/ids-sideflake-apply"
+    near = [{"serviceAccount": "web"}, {"namespace": "home", "serviceAccount": "*"}]
+    assert readers({"clients": near, "injection": {"enabled": True}}) == [hook]
+    far = [{"namespace": "shop", "serviceAccount": account} for account in ("web", "*")]
+    assert set(readers({"clients": near + far})) == {
+        hook,
+        "shop/web",
+        "/system:serviceaccounts:shop",
+    }
+
+
+@pytest.mark.parametrize("durable", [False, True])
+def test_the_hook_is_told_that_redis_is_durable_only_if_asked(durable: bool) -> None:
+    job = render({"redis": {"durable": durable}})["Job/ids-sideflake-apply"]
+    env = job["spec"]["template"]["spec"]["containers"][0]["env"]
+    assert ({"name": "SIDEFLAKE_REDIS_DURABLE", "value": "true"} in env) == durable
+
+
 def test_large_numbers_keep_their_digits(program: str) -> None:
     row = {"kind": "counter", "start": 2**53 - 1, "block": 1000000}
     values = {"pool": {"generators": {"row": row}}, "image": {"tag": 20260101}}

@@ -1,6 +1,7 @@
 """One namespace of the node, used as its owner would: with kubectl and helm."""
 
 import json
+import secrets
 import subprocess
 from pathlib import Path
 from typing import Any
@@ -65,6 +66,10 @@ class Space:
             return pods if len(pods) == count else []
 
         return until(f"{count} ready pods with {selector}", found, 120, 0.5)
+
+    def sync_pods(self) -> None:
+        """The kubelet refreshes a changed pod's Secret volumes at once, not a minute later."""
+        self.kubectl("annotate", "pods", "--all", "--overwrite", f"sync={secrets.token_hex(4)}")
 
     def sidecar_status(self, pod: str) -> Any:
         return self.get("pod", pod)["status"].get("initContainerStatuses", [{}])[0]

@@ -76,10 +76,12 @@ def test_the_sidecars_account_reaches_only_its_pool(space: Space) -> None:
         assert not may_write(name.format("other"))
         assert not may("get", name.format("other"))
         assert not may("delete", name.format("default"))
-    for name in ("secret/sideflake-{}", "configmap/sideflake-{}"):
-        assert may("get", name.format("default"))
-        assert not may_write(name.format("default"))
-        assert not may("get", name.format("other"))
+    assert may("get", "configmap/sideflake-default")
+    assert not may_write("configmap/sideflake-default")
+    assert not may("get", "configmap/sideflake-other")
+    for name in ("secret/sideflake-default", "secret/sideflake-other"):
+        assert not may("get", name)
+        assert not may_write(name)
     assert not may("get", "secrets")
     assert not may("get", "leases")
     lease = {"apiVersion": "coordination.k8s.io/v1", "kind": "Lease", "metadata": {"name": "new"}}
@@ -99,6 +101,17 @@ def test_the_packaged_chart_installs_and_passes_helm_test(
     space.deploy({}, chart=package)
     assert "Succeeded" in space.helm("test", "ids", "--logs")
     assert len(set(space.kubectl("logs", "ids-sideflake-test", "-c", "next").split())) == 3
+
+
+@pytest.mark.parametrize("program", ["helm3", "helm4"])
+def test_the_warnings_of_a_successful_hook_are_shown(space: Space, program: str) -> None:
+    space.helm_program = program
+    warning = "warning: machine_ids: 5 is one machine ID"
+    for step in ("install", "upgrade"):
+        done = space.try_deploy({"pool": {"machine_ids": 5}})
+        assert done.returncode == 0, done.stderr
+        assert warning in done.stderr, step
+    assert warning in space.kubectl("logs", "job/ids-sideflake-apply")
 
 
 def test_an_app_chart_adds_the_sidecar_in_an_upgrade(space: Space, tmp_path: Path) -> None:
@@ -124,5 +137,6 @@ def test_the_plain_manifests_apply_in_any_namespace(space: Space, tmp_path: Path
     (tmp_path / "kustomization.yaml").write_text(json.dumps(overlay))
     space.kubectl("apply", "--kustomize", tmp_path)
     space.kubectl("wait", "--for=condition=Complete", "job/sideflake-apply", "--timeout=3m")
+    space.sync_pods()
     pods = space.await_pods(3)
     assert len({each for pod in pods for each in space.ids(pod, "code")}) == 3000

@@ -35,6 +35,9 @@ def test_another_namespace_joins_by_release_and_by_label(space: Space, other_spa
         {"namespace": other_space.name, "serviceAccount": account}
         for account in ("ids-sideflake", "default")
     ]
+    # The guests must not take this for the pool's key.
+    decoy = f"--from-literal=key={'ab' * 32}"
+    other_space.kubectl("create", "secret", "generic", "sideflake-default", decoy)
     space.deploy(ONE_POD | {"clients": clients, "injection": {"enabled": True}})
     notes = other_space.deploy(ONE_POD | {"poolNamespace": space.name})
     assert f'pool "default" in namespace "{space.name}"' in notes

@@ -1,0 +1,119 @@
+"""The pool's key reaches the sidecar and not the app."""
+
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+from chart.helm import render
+from harness import released, until
+from node.pods import POOL_LABEL, as_pod, await_injection, container, labelled
+from node.space import IMAGE_VALUES, Space
+
+pytestmark = pytest.mark.node
+
+SECRET = "sideflake-default"
+ONE_POD = {"demo": {"enabled": True, "replicas": 1}, "pool": {"machine_ids": "0-7"}}
+INJECTION = {"injection": {"enabled": True}}
+SHELL = container("shell", "sh", "-c", "trap exit TERM; sleep 3600 & wait") | {
+    "image": "localhost/busybox:test"
+}
+
+
+def pod_with_a_token(space: Space, by_label: bool) -> Any:
+    if by_label:
+        await_injection(space)
+        template = labelled()
+    else:
+        template = render(IMAGE_VALUES | ONE_POD)["Deployment/ids-sideflake-demo"]["spec"][
+            "template"
+        ]
+        template["spec"]["securityContext"] = labelled()["spec"]["securityContext"]
+    template["spec"]["automountServiceAccountToken"] = True
+    template["spec"]["containers"].append(SHELL)
+    return as_pod("web", template)
+
+
+@pytest.mark.parametrize("by_label", [False, True], ids=["template", "label"])
+def test_an_app_with_the_default_token_cannot_read_the_key(space: Space, by_label: bool) -> None:
+    space.deploy({"pool": {"machine_ids": 0}} | (INJECTION if by_label else {}))
+    space.create(pod_with_a_token(space, by_label))
+    space.await_pods(1, POOL_LABEL)
+    assert len(set(space.ids("web", "code"))) == 1000
+
+    def in_app(*command: str) -> str:
+        return space.kubectl("exec", "web", "-c", "shell", "--", *command)
+
+    assert "/etc/sideflake" not in in_app("cat", "/proc/mounts")
+    token = in_app("cat", "/var/run/secrets/kubernetes.io/serviceaccount/token")
+
+    def get(resource: str) -> Any:
+        command = ("kubectl", "-n", space.name, f"--token={token}", "get", resource, SECRET)
+        return space.node.attempt(*command)
+
+    assert get("configmap").returncode == 0
+    assert "forbidden" in get("secret").stderr
+
+
+def test_a_restored_secret_reaches_a_waiting_sidecar(space: Space) -> None:
+    space.deploy(ONE_POD)
+    [first] = space.pods()
+    before = space.ids(first, "code")
+    secret = space.get("secret", SECRET) | {"metadata": {"name": SECRET}}
+    space.kubectl("delete", "secret", SECRET)
+    space.kubectl("delete", "pod", first)
+
+    def log() -> str:
+        command = ("logs", "deployment/ids-sideflake-demo", "-c", "sideflake")
+        return space.node.attempt("kubectl", "-n", space.name, *command).stdout
+
+    until("the sidecar to say why it waits", lambda: "the key is missing" in log(), interval=0.5)
+    space.create(secret)
+    space.sync_pods()
+    [second] = space.await_pods(1)
+    assert space.sidecar_status(second)["restartCount"] == 0
+    assert len({*before, *space.ids(second, "code")}) == 2000
+
+
+@pytest.mark.parametrize("program", ["helm3", "helm4"])
+def test_pods_of_the_released_chart_get_through_an_upgrade_and_a_rollback(
+    space: Space, program: str, tmp_path: Path
+) -> None:
+    """That chart names no key file, so its sidecars read the Secret through the API."""
+    space.helm_program = program
+    values, codes = ONE_POD | INJECTION, list[str]()
+    account = f"{space.name}:default"
+
+    def may_get_the_key() -> bool:
+        question = ("auth", "can-i", "get", f"secret/{SECRET}")
+        whom = f"--as=system:serviceaccount:{account}"
+        return space.node.attempt("kubectl", "-n", space.name, whom, *question).returncode == 0
+
+    def collect() -> None:
+        space.kubectl("rollout", "status", "deployment/ids-sideflake-demo", "--timeout=3m")
+        for pod in space.await_pods(2, POOL_LABEL):
+            codes.extend(space.ids(pod, "code"))
+
+    space.deploy(values, chart=released.source(tmp_path) / "charts/sideflake")
+    await_injection(space)
+    space.create(as_pod("old", labelled()))
+    collect()
+    assert may_get_the_key()
+
+    space.deploy(values)
+    collect()
+    assert not may_get_the_key()
+
+    # An old sidecar that restarts needs the right that the changelog's upgrade step lends it.
+    right = ("--verb=get", "--resource=secrets", f"--resource-name={SECRET}")
+    space.kubectl("create", "role", "lent", *right)
+    space.kubectl("create", "rolebinding", "lent", "--role=lent", f"--serviceaccount={account}")
+    space.node.kill_container(space.sidecar_status("old"))
+    until("a restart", lambda: space.sidecar_status("old")["restartCount"] == 1, interval=0.5)
+    until("codes", lambda: space.ask("old", "code").returncode == 0, interval=0.5)
+    space.kubectl("delete", "role,rolebinding", "lent")
+
+    space.helm("rollback", "ids", "1", "--wait")
+    collect()
+    assert may_get_the_key()
+    assert len(set(codes)) == 6000
