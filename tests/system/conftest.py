@@ -9,6 +9,17 @@ import pytest
 
 from harness import ApiServer, Clock, Namespace, Pool, RedisServer
 
+# These folders' tests must not overlap: they share the node, or the default port and Cargo's locks.
+GROUPS = {"node": "node", "compose": "host", "manual": "host", "packaging": "host"}
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items: list[pytest.Item]) -> None:
+    """With `-n`, each group goes to one worker. Any other file is a group of its own."""
+    for item in items:
+        folder = item.path.parent.name
+        item.add_marker(pytest.mark.xdist_group(GROUPS.get(folder, f"{folder}-{item.path.stem}")))
+
 
 @pytest.fixture
 def scratch() -> Iterator[Path]:
@@ -21,6 +32,12 @@ def scratch() -> Iterator[Path]:
 @pytest.fixture
 def clock(scratch: Path) -> Clock:
     return Clock(scratch / "clock")
+
+
+@pytest.fixture
+def passing_time(scratch: Path) -> Clock:
+    """A clock to step in place of a long sleep."""
+    return Clock(scratch / "passing-time", monotonic=True)
 
 
 @pytest.fixture

@@ -48,6 +48,7 @@ class Proxy:
         self.date_offset = 0.0
         self.calls: list[tuple[Call, Fault]] = []
         self.healed = threading.Event()
+        self._forwarding: list[Call] = []
         self._server = _Server(self)
         port = self._server.server_port
         self._kubeconfig = folder / f"kubeconfig-{port}"
@@ -83,8 +84,16 @@ class Proxy:
             "Authorization": f"Bearer {self.upstream.token}",
             "Content-Type": "application/json",
         }
-        with closing(self.upstream.connect()) as connection:
-            return exchange(connection, call.method, call.path, body or None, headers)
+        self._forwarding.append(call)
+        try:
+            with closing(self.upstream.connect()) as connection:
+                return exchange(connection, call.method, call.path, body or None, headers)
+        finally:
+            self._forwarding.remove(call)
+
+    def is_idle(self) -> bool:
+        """Whether no call waits for the API server."""
+        return not self._forwarding
 
 
 def kubeconfig(cluster: dict[str, str], user: dict[str, str]) -> str:

@@ -4,47 +4,58 @@ import time
 from collections import Counter
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, closing
+from contextlib import closing
+from itertools import product
 
 import pytest
 
 from api.pools import BRIEF, ceiling, pool_file, unix_ms
 from api.proxy import Fault, Proxy
-from api.traffic import Traffic, assert_unique, drain, served
-from harness import Namespace, Pool, UnixConnection, until
+from api.traffic import assert_unique, drain, served
+from harness import Clock, Namespace, Pool, UnixConnection, until
 
 pytestmark = pytest.mark.api
 
 
 def test_an_outage_shorter_than_nine_tenths_of_the_lease_refuses_nothing(
-    kube_pool: Pool, new_proxy: Callable[[], Proxy]
+    kube_pool: Pool, new_proxy: Callable[[], Proxy], passing_time: Clock
 ) -> None:
     lease = 40
     # One second less for store time's whole seconds, and one for a loaded machine.
     outage = lease * 0.9 - 2
     kube_pool.apply(pool_file(lease_duration=f"{lease}s", max_clock_skew="5s"))
     proxies = {fault: new_proxy() for fault in (Fault.DROP_REQUEST, Fault.SILENCE, Fault.THROTTLE)}
-    sidecars = [kube_pool.start(env=proxy.env) for proxy in proxies.values()]
+    sidecars = [kube_pool.start(env=proxy.env, clock=passing_time) for proxy in proxies.values()]
+    ids: list[str] = []
+    asked_at = passing_time.time()
 
-    with ExitStack() as stack:
-        traffic = {
-            (fault.value, generator): stack.enter_context(Traffic(sidecar, generator))
-            for fault, sidecar in zip(proxies, sidecars, strict=True)
-            for generator in ("snowflake", "code")
-        }
-        # Blocks are sized by the recent rate, so there must be one.
-        time.sleep(lease / 2)
-        for fault, proxy in proxies.items():
-            proxy.fail(fault)
-        time.sleep(outage)
-        for proxy in proxies.values():
-            proxy.heal()
-        # Past the old ceiling: the first renewal must also come in time.
-        time.sleep(lease - outage + 1)
+    def ask_steadily_for(seconds: float) -> None:
+        nonlocal asked_at
+        end = passing_time.time() + seconds
+        while passing_time.time() < end:
+            # 500 a second, however long a round takes.
+            now = passing_time.time()
+            count, asked_at = 1 + int(500 * (now - asked_at)), now
+            for sidecar, generator in product(sidecars, ("snowflake", "code")):
+                ids.extend(sidecar.ids(generator, count))
+            # No step may pass for a slow API server.
+            until("idle proxies", lambda: all(map(Proxy.is_idle, proxies.values())), interval=0.002)
+            passing_time.step(0.2)
+            for proxy in proxies.values():
+                proxy.date_offset = passing_time.offset
+
+    # Blocks are sized by the recent rate, so there must be one.
+    ask_steadily_for(lease / 2)
+    for fault, proxy in proxies.items():
+        proxy.fail(fault)
+    ask_steadily_for(outage)
+    for proxy in proxies.values():
+        proxy.heal()
+    # Past the old ceiling: the first renewal must also come in time.
+    ask_steadily_for(lease - outage + 1)
 
     assert all(proxy.faults() for proxy in proxies.values())
-    assert {key: each.refusals for key, each in traffic.items() if each.refusals} == {}
-    assert_unique(*(each.ids for each in traffic.values()))
+    assert_unique(ids)
 
 
 def test_a_long_outage_refuses_cleanly_and_heals_without_a_restart(

@@ -1,4 +1,4 @@
-"""A wall clock of its own for chosen processes, by libfaketime. Monotonic time stays real."""
+"""A clock of its own for chosen processes, by libfaketime."""
 
 import time
 from datetime import UTC, datetime
@@ -10,7 +10,12 @@ NOON_ZONE = ZoneInfo(f"Etc/GMT{datetime.now(UTC).hour - 12:+d}")
 
 
 class Clock:
-    def __init__(self, file: Path, offset: float = 0) -> None:
+    """With `monotonic`, a step forward is time that passed: timers that it passes fire at the
+    process's next wake-up. Otherwise only the wall clock moves.
+    """
+
+    def __init__(self, file: Path, offset: float = 0, monotonic: bool = False) -> None:
+        self._monotonic = monotonic
         self._file = file
         self.set_offset(offset)
 
@@ -22,9 +27,12 @@ class Clock:
             "LD_PRELOAD": str(libraries[0]),
             "FAKETIME_TIMESTAMP_FILE": str(self._file),
             "FAKETIME_NO_CACHE": "1",
-            "FAKETIME_DONT_FAKE_MONOTONIC": "1",
+            "FAKETIME_DONT_FAKE_MONOTONIC": "0" if self._monotonic else "1",
             "TZ": "UTC",
         }
+
+    def time(self) -> float:
+        return time.time() + self.offset
 
     def set_offset(self, seconds: float) -> None:
         """Runs this far ahead of the machine's clock."""

@@ -2,12 +2,11 @@
 
 import socket
 import threading
-import time
 from contextlib import suppress
 
 import pytest
 
-from harness import Sidecar, until
+from harness import Clock, Pool, Sidecar, until
 from limits import stated, usage
 from limits.clients import (
     Clients,
@@ -27,6 +26,12 @@ def fill(sidecar: Sidecar, clients: Clients) -> list[socket.socket]:
     crowd = clients.crowd(sidecar, stated.CONNECTIONS)
     until("a full socket", lambda: usage.connections(sidecar) == stated.CONNECTIONS)
     return crowd
+
+
+def pass_time(sidecar: Sidecar, clock: Clock, seconds: float) -> None:
+    clock.step(seconds)
+    # This wakes the sidecar, so that its timers fire.
+    assert sidecar.probe("/livez").status == 200
 
 
 def test_one_connection_too_many_is_told_why(sidecar: Sidecar, clients: Clients) -> None:
@@ -55,55 +60,65 @@ def test_silent_connections_past_the_limit_are_closed(sidecar: Sidecar, clients:
     assert sidecar.probe("/readyz").status == 200
 
 
-def test_stalled_readers_go_and_idle_or_slow_ones_stay(sidecar: Sidecar, clients: Clients) -> None:
+def test_stalled_readers_go_and_idle_or_slow_ones_stay(
+    pool: Pool, clients: Clients, passing_time: Clock
+) -> None:
+    sidecar = pool.start(clock=passing_time)
     silent, idle_http, idle_redis = clients.crowd(sidecar, 3)
-    idle_http.sendall(get("/v1/ids/snowflake"))
+    idle_http.sendall(get("/v1/ids/uuid"))
     assert read_reply(idle_http).status == 200
     idle_redis.sendall(command("PING"))
     assert read_line(idle_redis) == b"+PONG\r\n"
     stalled, slow = clients.crowd(sidecar, 2), clients.crowd(sidecar, 2)
-    started = time.monotonic()
+    started = passing_time.time()
     for stalled_one, slow_one, request in zip(stalled, slow, LARGE_BATCHES, strict=True):
         stalled_one.sendall(request)
         slow_one.sendall(request * 20)
 
     def read_slowly() -> float:
+        pass_time(sidecar, passing_time, 0.25)
         assert all(client.recv(1 << 16) for client in slow)
-        return time.monotonic() - started
+        return passing_time.time() - started
 
-    until("a stalled one to go", lambda: read_slowly() and any(map(is_dropped, stalled)), 60, 0.25)
-    assert read_slowly() >= stated.STALL_SECONDS
-    until("both to go", lambda: read_slowly() and all(map(is_dropped, stalled)), 60, 0.25)
+    until("a stalled one to go", lambda: read_slowly() and any(map(is_dropped, stalled)))
+    assert stated.STALL_SECONDS <= read_slowly() < 6 * stated.STALL_SECONDS
+    until("both to go", lambda: read_slowly() and all(map(is_dropped, stalled)))
     assert not any(map(is_dropped, slow))
     for client in slow:
         client.close()
     until("their memory to be freed", lambda: usage.unsent_bytes(sidecar) == 0)
 
-    # Past hyper's default time-out for a request head, which would end idle connections.
-    time.sleep(max(0, started + 32 - time.monotonic()))
+    # Far past hyper's default time-out for a request head, which would end idle connections.
+    pass_time(sidecar, passing_time, 3600)
     for client in (silent, idle_http):
-        client.sendall(get("/v1/ids/snowflake"))
+        client.sendall(get("/v1/ids/uuid"))
         assert read_reply(client).status == 200
     idle_redis.sendall(command("PING"))
     assert read_line(idle_redis) == b"+PONG\r\n"
 
 
-def test_sending_does_not_keep_a_stalled_reader_alive(sidecar: Sidecar, clients: Clients) -> None:
+def test_sending_does_not_keep_a_stalled_reader_alive(
+    pool: Pool, clients: Clients, passing_time: Clock
+) -> None:
+    sidecar = pool.start(clock=passing_time)
     client = clients.connect(sidecar)
     client.sendall(command("NEXT", "uuid", "10000") * 2)
-
-    def is_gone() -> bool:
+    for _ in range(3 * stated.STALL_SECONDS):
         offer(client, command("PING"))
-        return is_dropped(client)
+        pass_time(sidecar, passing_time, 1)
+    assert is_dropped(client)
 
-    until("the client to be dropped", is_gone, 3 * stated.STALL_SECONDS, interval=0.5)
 
-
-def test_an_abandoned_transaction_gives_its_memory_back(sidecar: Sidecar, clients: Clients) -> None:
+def test_an_abandoned_transaction_gives_its_memory_back(
+    pool: Pool, clients: Clients, passing_time: Clock
+) -> None:
+    sidecar = pool.start(clock=passing_time)
     client = clients.connect(sidecar)
     client.sendall(command("MULTI") + command("ECHO", "x" * 1000) * 100)
     until("the transaction to be held", lambda: sidecar.metrics().value("unsent_bytes") > 0)
-    until("the client to be dropped", lambda: is_dropped(client), 3 * stated.STALL_SECONDS, 0.5)
+    for _ in range(3 * stated.STALL_SECONDS):
+        pass_time(sidecar, passing_time, 1)
+    assert is_dropped(client)
     assert sidecar.metrics().value("unsent_bytes") == 0
 
 
