@@ -12,10 +12,13 @@ use crate::given::key;
 
 const LEASE: Address = Address::Lease(MachineId(0));
 
+pub fn stores(root: &Path, pool: &str) -> Stores {
+    Stores { pool: PoolStore::Local(Local::new(root, &pool.parse().unwrap())), redis: None, key_file: None }
+}
+
 /// Each call opens the store anew, as another process would.
 pub fn call(root: &Path, pool: &str, call: Call) -> Outcome {
-    let stores =
-        Stores { pool: PoolStore::Local(Local::new(root, &pool.parse().unwrap())), redis: None, key_file: None };
+    let stores = stores(root, pool);
     tokio::runtime::Builder::new_current_thread().enable_time().build().unwrap().block_on(stores.call(&call))
 }
 

@@ -8,6 +8,7 @@ mod ff1;
 mod format_1;
 mod given;
 mod input_files;
+mod later_versions;
 mod local_store;
 mod plan;
 mod pool_file;

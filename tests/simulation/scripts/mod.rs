@@ -8,6 +8,7 @@ mod deletions;
 mod leases;
 mod moves;
 mod outages;
+mod series;
 mod ticks;
 
 use sideflake::admin::AdminError;

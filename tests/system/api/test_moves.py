@@ -7,8 +7,21 @@ from pathlib import Path
 
 import pytest
 
+from api.accounts import account, allow
 from api.manual import Operator
-from api.pools import BRIEF, WITH_DATED, machine_id, pool_file, unix_ms, versions
+from api.pools import (
+    BRIEF,
+    GENERATORS,
+    RECORD,
+    SECRET,
+    WITH_DATED,
+    counter_name,
+    lease_name,
+    machine_id,
+    pool_file,
+    unix_ms,
+    versions,
+)
 from api.traffic import Ledger, Traffic, assert_unique, refused, served
 from harness import ApiServer, Clock, Namespace, Pool, RedisServer, Reply, until
 
@@ -175,6 +188,68 @@ def test_a_retired_source_hands_over_its_machine_ids_above_its_ceilings(
     assert machine_id(first) == machine_id(last)
     assert unix_ms(first) > unix_ms(last)
     ledger.draw(new)
+
+
+def test_a_freed_machine_id_starts_above_the_sources_ceiling_whenever_it_is_added(
+    blue: Pool, green: Pool, operator: Operator, clock: Clock
+) -> None:
+    blue.apply(pool_file(machine_ids="0-0", shard="0/2"))
+    green.run("import", export(blue), "--config", own_file(green, machine_ids="1", shard="1/2"))
+    green.start()
+    clock.set_offset(5)
+    old = blue.start(clock=clock)
+    [last] = old.ids("snowflake")
+    old.stop()
+
+    operator.follow("Retiring the source")
+    green.apply({"machine_ids": "0-1"})
+    # However long these steps took, the Lease must show the ceiling.
+    assert green.status()["leases"][0]["ceiling_ms"] >= unix_ms(last)
+    [first] = green.start().ids("snowflake")
+    assert machine_id(first) == machine_id(last)
+    assert unix_ms(first) > unix_ms(last)
+
+
+def test_a_freeze_covers_counters_that_are_added_later(blue: Pool, green: Pool) -> None:
+    blue.apply(CONFIG)
+    green.run("import", export(blue, "--freeze"), "--config", own_file(green, machine_ids="4-7"))
+    later = {"generators": {"later": {"kind": "counter"}}}
+    warnings = blue.apply(later).stderr
+    green.apply(later)
+
+    assert green.start().ids("later", 3) == ["1", "2", "3"]
+    sidecar = blue.spawn().wait_serving()
+    assert until("an answer", lambda: settled(sidecar.ask("later"))).code == "counter_frozen"
+    assert "starts frozen" in warnings
+
+
+def test_an_apps_account_cannot_freeze_the_pool(blue: Pool, namespace: Namespace) -> None:
+    blue.apply(pool_file(machine_ids="0-0"))
+    app = account(namespace, blue.folder)
+    allow(namespace, "configmaps", [RECORD], "get")
+    allow(namespace, "secrets", [SECRET], "get")
+    allow(namespace, "configmaps", list(map(counter_name, GENERATORS)), "get", "update")
+    allow(namespace, "leases", [lease_name(0)], "get", "update", "create")
+    until("the Roles", lambda: blue.run("export", env=app, expect=None).code == 0)
+
+    before = versions(namespace)
+    outcome = blue.run("export", "--freeze", env=app, expect=None)
+    assert versions(namespace) == before
+    assert (outcome.code != 0, outcome.stdout) == (True, "")
+    assert "no permission" in outcome.stderr
+
+
+def test_a_freeze_that_nobody_imported_can_be_undone(blue: Pool, operator: Operator) -> None:
+    blue.apply(CONFIG)
+    ledger, sidecar = Ledger(WITH_DATED), blue.start()
+    ledger.draw(sidecar)
+    own = blue.run("import", export(blue, "--freeze"), "--source-retired", expect=4)
+    assert "this very pool" in own.stderr
+
+    operator.follow("Undoing a freeze")
+    blue.apply({"generators": {"later": {"kind": "counter"}}})
+    assert {each["state"] for each in blue.status()["counters"]} == {"ok"}
+    ledger.draw(sidecar, blue.start())
 
 
 @pytest.mark.parametrize(

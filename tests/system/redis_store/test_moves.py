@@ -1,5 +1,6 @@
 """Export and import of pools that use Redis."""
 
+import json
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -48,6 +49,42 @@ def test_counters_move_within_one_redis(pool: Pool, target: Pool) -> None:
         wait_for_state(blue, name, "ready")
         ids += take(green, name, 500) + take(blue, name, 500)
         assert len(set(ids)) == 1500
+
+
+@pytest.mark.parametrize("source_first", [False, True])
+def test_a_later_counter_in_a_shared_redis_counts_for_the_target(
+    pool: Pool, target: Pool, source_first: bool
+) -> None:
+    pool.apply(pool_file(BLOCKS))
+    move(pool, target, "--freeze")
+    later = {"generators": {"later": BLOCKS["row"]}}
+    if source_first:
+        pool.apply(later)
+    target.apply(later)
+    ids = take(target.start(), "later", 100)
+    pool.apply(later)
+    ids += take(target.start(), "later", 100)
+    assert len(set(ids)) == 200
+
+
+def test_writes_and_exports_keep_a_later_versions_fields(
+    pool: Pool, redis_server: RedisServer
+) -> None:
+    def stored(name: str) -> dict[str, str]:
+        return dict(json.loads(redis_server.cli("hget", key(name), "#record")))
+
+    names = ("row", "link")
+    pool.apply(pool_file({**BLOCKS, **CLAIMS}))
+    for name in names:
+        redis_server.cli("hset", key(name), "#record", json.dumps(stored(name) | {"later": "kept"}))
+    sidecar = pool.start()
+    for name in names:
+        take(sidecar, name, 100)
+    pool.run("advance", "row", "--to", "5000")
+    exported = json.loads(pool.run("export", "--freeze").stdout)["counters"]
+    for name in names:
+        assert (stored(name)["used"], stored(name).get("later")) == ("true", "kept")
+        assert exported[name]["later"] == "kept"
 
 
 def test_counters_move_to_another_redis(pool: Pool, target: Pool, scratch: Path) -> None:
