@@ -40,6 +40,10 @@ pub mod reserve;
 
 #[cfg(feature = "sidecar")]
 #[doc(hidden)]
+pub mod engine;
+
+#[cfg(feature = "sidecar")]
+#[doc(hidden)]
 pub mod metrics;
 
 #[cfg(feature = "sidecar")]
@@ -52,7 +56,7 @@ pub mod admin;
 
 #[cfg(feature = "sidecar")]
 #[doc(hidden)]
-pub mod issue;
+pub mod runtime;
 
 #[cfg(feature = "sidecar")]
 #[doc(hidden)]

@@ -53,6 +53,8 @@ impl fmt::Display for UnixMs {
 pub struct Uptime(pub Duration);
 
 impl Uptime {
+    pub const NEVER: Self = Self(Duration::MAX);
+
     pub fn since(self, earlier: Self) -> Duration {
         self.0.saturating_sub(earlier.0)
     }

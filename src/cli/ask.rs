@@ -7,8 +7,8 @@ use clap::Args;
 
 use super::{Settings, print, print_to_stderr, termination};
 use crate::client::Client;
-use crate::issue::parse_count;
 use crate::pool::value;
+use crate::runtime::parse_count;
 
 /// Ask the sidecar for IDs, one a line
 #[derive(Args)]

@@ -13,9 +13,9 @@ use super::exit::WrongInput;
 use super::settings::in_container;
 use super::{Settings, input, manage, print_to_stderr, termination};
 use crate::admin::ApplyOptions;
-use crate::issue::Sidecar;
 use crate::metrics::Metrics;
 use crate::pool::Pool;
+use crate::runtime::Sidecar;
 use crate::serve::{self, Socket};
 use crate::store::{KeyFile, PoolStore, Stores};
 

@@ -5,7 +5,6 @@ use std::time::Duration;
 use rand::RngExt;
 use rand::rngs::SmallRng;
 
-use super::Event;
 use crate::record::{Address, StoreError, Version};
 use crate::refusal::Refusal;
 
@@ -33,21 +32,23 @@ impl From<&StoreError> for Cause {
     }
 }
 
+#[derive(Clone, Debug)]
+pub struct Trouble {
+    pub cause: Cause,
+    pub refusal: Refusal,
+}
+
 #[derive(Debug, Default)]
 pub struct Backoff {
-    trouble: Option<(Cause, Refusal)>,
+    trouble: Option<Trouble>,
     failures: u32,
     /// The last swap that met a conflict.
     contested: Option<(Address, Option<Version>)>,
 }
 
 impl Backoff {
-    pub fn trouble(&self) -> Option<&Refusal> {
-        self.trouble.as_ref().map(|(_, refusal)| refusal)
-    }
-
-    pub fn cause(&self) -> Option<Cause> {
-        self.trouble.as_ref().map(|(cause, _)| *cause)
+    pub fn trouble(&self) -> Option<&Trouble> {
+        self.trouble.as_ref()
     }
 
     /// A lost race changes the version. A second conflict on the same one is an outage: retrying at once would spin.
@@ -63,18 +64,13 @@ impl Backoff {
         error
     }
 
-    pub fn fail(&mut self, cause: Cause, refusal: Refusal, events: &mut Vec<Event>) {
-        if self.trouble.as_ref().is_none_or(|(known, _)| *known != cause) {
-            events.push(Event::Troubled(refusal.clone()));
-        }
-        self.trouble = Some((cause, refusal));
+    pub fn fail(&mut self, cause: Cause, refusal: Refusal) {
+        self.trouble = Some(Trouble { cause, refusal });
         self.failures = self.failures.saturating_add(1);
     }
 
-    pub fn succeed(&mut self, events: &mut Vec<Event>) {
-        if std::mem::take(self).trouble.is_some() {
-            events.push(Event::Recovered);
-        }
+    pub fn succeed(&mut self) {
+        *self = Self::default();
     }
 
     /// Doubles with each failure, up to `longest`, with jitter.

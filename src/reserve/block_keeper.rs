@@ -14,10 +14,9 @@ use rand::{RngExt, SeedableRng};
 use super::backoff::{Backoff, Cause};
 use super::demand::Demand;
 use super::stock::{Block, Stock};
-use super::{Action, CALL_TIMEOUT, Event, Keeper, Stall, clocks_agree};
-use crate::id::code::Pace;
+use super::{Action, CALL_TIMEOUT, Event, Stall, Trouble, clocks_agree};
 use crate::id::dated::{self, Day};
-use crate::pool::{Blocks, Kind, Name};
+use crate::pool::{BlockKind, Blocks, Name};
 use crate::record::{Address, Call, Counter, Frozen, Lane, Outcome, PoolRecord, Record, StoreError, Version};
 use crate::refusal::{Code, Refusal};
 use crate::time::{Now, UnixMs, Uptime};
@@ -27,7 +26,7 @@ const KEPT_DAYS: i32 = 7;
 
 pub struct BlockKeeper {
     name: Name,
-    kind: Kind,
+    kind: BlockKind,
     blocks: Blocks,
     record: Rc<PoolRecord>,
     rng: SmallRng,
@@ -41,7 +40,7 @@ pub struct BlockKeeper {
     step: Step,
     sent: Uptime,
     backoff: Backoff,
-    events: Vec<Event>,
+    pub events: Vec<Event>,
 }
 
 enum Step {
@@ -61,13 +60,11 @@ enum Step {
 }
 
 impl BlockKeeper {
-    /// `None` unless `record` lists `name` as a kind that is unique by block.
-    pub fn new(name: &Name, record: &Rc<PoolRecord>, seed: u64) -> Option<Self> {
-        let kind = record.pool.generators.get(name)?.kind.clone();
-        Some(Self {
+    pub fn new(name: &Name, kind: &BlockKind, record: &Rc<PoolRecord>, seed: u64) -> Self {
+        Self {
             name: name.clone(),
-            blocks: kind.blocks()?,
-            kind,
+            blocks: kind.blocks,
+            kind: kind.clone(),
             record: Rc::clone(record),
             rng: SmallRng::seed_from_u64(seed),
             stocks: BTreeMap::new(),
@@ -79,7 +76,7 @@ impl BlockKeeper {
             sent: Uptime::default(),
             backoff: Backoff::default(),
             events: Vec::new(),
-        })
+        }
     }
 
     /// Takes in a newly read pool record. The counter is read too, so that a frozen or lowered one is soon noticed.
@@ -121,7 +118,7 @@ impl BlockKeeper {
                 if lane.is_some() { " today" } else { "" }
             )),
             _ => match self.backoff.trouble() {
-                Some(trouble) => trouble.clone(),
+                Some(trouble) => trouble.refusal.clone(),
                 None => {
                     return Err(Stall::Arriving(
                         Code::StoreUnavailable.because("the next block has not arrived; retry shortly"),
@@ -152,32 +149,22 @@ impl BlockKeeper {
         self.stocks.get(&lane).map_or(0, Stock::held)
     }
 
-    /// Whether the counter was frozen, blank or missing when last read.
-    pub fn is_frozen(&self) -> bool {
-        self.backoff.trouble().is_some_and(|trouble| trouble.code == Code::CounterFrozen)
-    }
-
-    /// Whether this sidecar's Role leaves the counter out.
-    pub fn is_forbidden(&self) -> bool {
-        self.backoff.cause() == Some(Cause::Forbidden)
+    pub fn trouble(&self) -> Option<&Trouble> {
+        self.backoff.trouble()
     }
 
     pub fn used_ratio(&mut self, now: UnixMs) -> f64 {
-        self.seen_next(now).max(self.pace().map_or(0, |pace| pace.at(now))) as f64 / self.blocks.space as f64
+        self.seen_next(now).max(self.kind.pace().map_or(0, |pace| pace.at(now))) as f64 / self.blocks.space as f64
     }
 
     /// For codes: how far the reservations are ahead of the pace.
     pub fn lead(&mut self, now: UnixMs) -> Option<Duration> {
-        Some(self.pace()?.lead(self.seen_next(now), now))
+        Some(self.kind.pace()?.lead(self.seen_next(now), now))
     }
 
     fn seen_next(&mut self, now: UnixMs) -> u64 {
         let lane = self.lane_at(now);
         self.seen.as_ref().and_then(|counter| counter.next.get(&lane).copied()).unwrap_or(0)
-    }
-
-    fn pace(&self) -> Option<Pace> {
-        self.kind.needs_key().then_some(Pace { space: self.blocks.space })
     }
 
     #[inline]
@@ -219,14 +206,16 @@ impl BlockKeeper {
 
     /// Decides on a counter just read or written.
     fn on_counter(&mut self, found: Option<(Counter, Version)>, store_time: UnixMs, now: Now) -> Step {
-        let Some((mut counter, expected)) = found.filter(|(counter, _)| counter.is_whole(&self.kind)) else {
+        let Some((mut counter, expected)) =
+            found.filter(|(counter, _)| self.kind.calendar().is_some() || counter.next.contains_key(&None))
+        else {
             return self.halt(None, now);
         };
         self.seen = Some(counter.clone());
         if counter.frozen.is_some() {
             return self.halt(counter.frozen, now);
         }
-        let paced = self.pace().map_or(0, |pace| pace.at(store_time.min(now.wall)));
+        let paced = self.kind.pace().map_or(0, |pace| pace.at(store_time.min(now.wall)));
         let (record, name, lowest) = (Rc::clone(&self.record), self.name.clone(), paced.max(self.blocks.start));
         let start_of =
             |lane: Lane| counter.next.get(&lane).map_or(0, |next| *next).max(record.floor(&name, lane)).max(lowest);
@@ -243,7 +232,7 @@ impl BlockKeeper {
             stock.unreserved = Some(Block::within(start_of(*lane), space, shard).count);
         }
         let Some(lane) = self.needy_lane(now.wall) else {
-            self.backoff.succeed(&mut self.events);
+            self.backoff.succeed();
             return Step::Rest(now.uptime);
         };
         let stock = &self.stocks[&lane];
@@ -284,7 +273,7 @@ impl BlockKeeper {
     }
 
     fn fail(&mut self, cause: Cause, refusal: Refusal, now: Now) -> Step {
-        self.backoff.fail(cause, refusal, &mut self.events);
+        self.backoff.fail(cause, refusal);
         self.inspect = true;
         let longest = (self.record.pool.lease_duration / 20).clamp(Duration::from_millis(200), Duration::from_secs(5));
         Step::Rest(now.uptime + self.backoff.wait(longest, &mut self.rng))
@@ -304,8 +293,8 @@ fn largest_block(unreserved: u64) -> u64 {
     (unreserved / 1000).max(1)
 }
 
-impl Keeper for BlockKeeper {
-    fn poll(&mut self, now: Now) -> Action {
+impl BlockKeeper {
+    pub fn poll(&mut self, now: Now) -> Action {
         if let Step::Rest(until) = self.step {
             if now.uptime < until {
                 return Action::Rest(Some(until));
@@ -327,7 +316,7 @@ impl Keeper for BlockKeeper {
         Action::Call(call, CALL_TIMEOUT)
     }
 
-    fn handle(&mut self, mut outcome: Outcome, now: Now) {
+    pub fn handle(&mut self, mut outcome: Outcome, now: Now) {
         if let Step::Reserve { expected, .. } | Step::Freeze { expected, .. } = &self.step {
             let address = self.address();
             outcome = outcome.map_err(|error| self.backoff.diagnose_swap(address, Some(expected), error));
@@ -340,7 +329,7 @@ impl Keeper for BlockKeeper {
                     stock.confirmed_end = end;
                     stock.drop_below(self.record.floor(&self.name, lane));
                     self.count("ok");
-                    self.backoff.succeed(&mut self.events);
+                    self.backoff.succeed();
                 }
                 let store_time = reply.time;
                 self.on_counter(reply.counter(), store_time, now)
@@ -356,9 +345,5 @@ impl Keeper for BlockKeeper {
                 self.fail((&error).into(), Code::StoreUnavailable.because(error.to_string()), now)
             }
         };
-    }
-
-    fn events(&mut self) -> Vec<Event> {
-        std::mem::take(&mut self.events)
     }
 }

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use rand::{Rng, RngExt};
 
-use super::clock_watch::SMALL_STEP;
+use super::clocks::SMALL_STEP;
 use super::{Span, Stall};
 use crate::id::grid::{Grid, Slot, Tick};
 use crate::refusal::{Code, Refusal};

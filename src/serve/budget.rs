@@ -1,52 +1,48 @@
 //! Accounts for the memory of replies that clients have not read yet.
 
-use std::cell::Cell;
-use std::rc::Rc;
+use tokio::sync::OwnedSemaphorePermit;
 
 use super::limits::{SMALL_REPLY_BYTES, UNSENT_BYTES};
+use super::quota::Quota;
 use crate::refusal::{Code, Refusal};
 
-#[derive(Clone, Default)]
-pub struct Budget(Rc<Cell<usize>>);
+pub struct Budget(Quota);
 
 impl Budget {
+    pub fn new() -> Self {
+        Self(Quota::new(UNSENT_BYTES))
+    }
+
     pub fn used(&self) -> usize {
-        self.0.get()
+        self.0.used()
     }
 
     pub fn open_charge(&self) -> Charge {
-        Charge { budget: self.clone(), bytes: 0 }
+        Charge { budget: self.0.clone(), bytes: None }
     }
 }
 
 /// One buffer's share of the budget, given back on drop.
 pub struct Charge {
-    budget: Budget,
-    bytes: usize,
+    budget: Quota,
+    bytes: Option<OwnedSemaphorePermit>,
 }
 
 impl Charge {
-    /// Covers a buffer of `capacity` bytes, or changes nothing.
+    /// Grows to cover a buffer of `capacity` bytes, or changes nothing.
     pub fn cover(&mut self, capacity: usize) -> Result<(), Refusal> {
-        let bytes = capacity.saturating_sub(SMALL_REPLY_BYTES);
-        let total = self.budget.used() - self.bytes + bytes;
-        if total > UNSENT_BYTES {
-            return Err(
+        let covered = SMALL_REPLY_BYTES + self.bytes.as_ref().map_or(0, OwnedSemaphorePermit::num_permits);
+        if capacity > covered {
+            let mut bytes = self.budget.take(capacity - covered).ok_or_else(|| {
                 Code::Overloaded.because("too many large replies are waiting to be read; retry, or ask for fewer IDs")
-            );
+            })?;
+            self.bytes.take().into_iter().for_each(|earlier| bytes.merge(earlier));
+            self.bytes = Some(bytes);
         }
-        self.budget.0.set(total);
-        self.bytes = bytes;
         Ok(())
     }
 
     pub fn clear(&mut self) {
-        self.budget.0.set(self.budget.used() - std::mem::take(&mut self.bytes));
-    }
-}
-
-impl Drop for Charge {
-    fn drop(&mut self) {
-        self.clear();
+        self.bytes = None;
     }
 }

@@ -9,33 +9,36 @@ use tokio::net::UnixStream;
 use tokio::task::spawn_local;
 use tokio::time::timeout;
 
-use super::door::{Door, Seats};
-use super::limits::{self, Room};
-use super::{Server, Socket, http, resp};
-use crate::issue::Fatal;
+use super::acceptor::Acceptor;
+use super::limits::{self, ConnectionLimits};
+use super::quota::Quota;
+use super::server::Server;
+use super::{Socket, http, resp};
 use crate::refusal::Code;
 use crate::reserve::MAX_WAIT;
+use crate::runtime::Fatal;
 
 pub(super) async fn accept(socket: Socket, server: Rc<Server>) -> Fatal {
-    let (mut door, with_large_buffer, turned_away) = (Door::default(), Seats::default(), Seats::default());
+    let mut acceptor = Acceptor::default();
+    let (large_buffers, turned_away) = (Quota::new(limits::LARGE_SEND_BUFFERS), Quota::new(limits::TURNED_AWAY));
     loop {
-        let (stream, _) = door.admit(async || socket.listener.accept().await).await;
-        let (server, room) = (Rc::clone(&server), Room::now());
-        if let Some(seat) = server.connections.take(room.connections) {
-            let large = with_large_buffer.take(limits::LARGE_SEND_BUFFERS);
+        let (stream, _) = acceptor.next(async || socket.listener.accept().await).await;
+        let (server, allowed) = (Rc::clone(&server), ConnectionLimits::now());
+        if let Some(permit) = server.connections.take_one_within(allowed.connections) {
+            let large = large_buffers.take(1);
             let size = if large.is_some() { limits::LARGE_SEND_BUFFER_BYTES } else { limits::SMALL_SEND_BUFFER_BYTES };
             SockRef::from(&stream).set_send_buffer_size(size).ok();
             spawn_local(async move {
                 serve(stream, &server).await.ok();
-                drop((seat, large));
+                drop((permit, large));
             });
             continue;
         }
         server.sidecar.metrics.count_refusal("", Code::Overloaded);
-        if let Some(seat) = turned_away.take(room.turned_away) {
+        if let Some(permit) = turned_away.take_one_within(allowed.turned_away) {
             spawn_local(async move {
-                timeout(MAX_WAIT, turn_away(stream, room.connections)).await.ok();
-                drop(seat);
+                timeout(MAX_WAIT, turn_away(stream, allowed.connections)).await.ok();
+                drop(permit);
             });
         }
     }

@@ -33,13 +33,13 @@ const OWN_FILES: usize = 64;
 const OPEN_FILES: usize = CONNECTIONS + TURNED_AWAY + METRICS_CONNECTIONS + OWN_FILES;
 
 /// How many connections of each sort may be open and still leave file descriptors for the store.
-pub(super) struct Room {
+pub(super) struct ConnectionLimits {
     pub connections: usize,
     pub turned_away: usize,
     pub metrics: usize,
 }
 
-impl Room {
+impl ConnectionLimits {
     /// Worked out for each new connection, as the process's limit may change while it runs.
     pub fn now() -> Self {
         let files = getrlimit(Resource::Nofile).current.map_or(OPEN_FILES, |soft| soft.min(OPEN_FILES as u64) as usize);

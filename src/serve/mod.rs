@@ -1,12 +1,15 @@
-//! The sidecar's two doors: the Unix socket for IDs, and a TCP port for metrics and probes.
+//! The sidecar's two listeners: the Unix socket for IDs, and a TCP port for metrics and probes.
 
+mod acceptor;
+mod batch;
 mod budget;
 mod connection;
-mod door;
 mod http;
 pub mod limits;
 mod probes;
+mod quota;
 pub mod resp;
+mod server;
 mod socket;
 
 use std::rc::Rc;
@@ -18,18 +21,12 @@ use tokio::net::TcpListener;
 use tokio::task::LocalSet;
 use tracing::info;
 
-use crate::issue::{Fatal, Sidecar};
+use crate::runtime::{Fatal, Sidecar};
 use budget::Budget;
-use door::Seats;
+use quota::Quota;
+use server::Server;
 
 const DRAIN_DEADLINE: Duration = Duration::from_millis(300);
-
-/// What all connections share.
-struct Server {
-    sidecar: Rc<Sidecar>,
-    budget: Budget,
-    connections: Seats,
-}
 
 /// Serves until `shutdown`, then releases the machine ID. If any part stops by itself, everything does.
 pub async fn run(
@@ -39,7 +36,7 @@ pub async fn run(
     shutdown: impl Future<Output = ()>,
 ) -> Result<(), Fatal> {
     limits::raise_open_files();
-    let server = Rc::new(Server { sidecar, budget: Budget::default(), connections: Seats::default() });
+    let server = Rc::new(Server { sidecar, budget: Budget::new(), connections: Quota::new(limits::CONNECTIONS) });
     let tasks = LocalSet::new();
     let supervisor = async {
         let mut parts = tokio::task::JoinSet::new();

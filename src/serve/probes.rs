@@ -15,10 +15,10 @@ use tokio::net::{TcpListener, TcpSocket};
 use tokio::task::{JoinHandle, spawn_local, yield_now};
 use tokio::time::timeout;
 
-use super::Server;
-use super::door::Door;
-use super::limits::{self, Room};
-use crate::issue::{Fatal, Readiness};
+use super::acceptor::Acceptor;
+use super::limits::{self, ConnectionLimits};
+use super::server::Server;
+use crate::runtime::{Fatal, Readiness};
 
 const DEFAULT_PORT: u16 = 9463;
 
@@ -45,12 +45,12 @@ fn bind_dual_stack() -> io::Result<TcpListener> {
 }
 
 pub(super) async fn accept(listener: TcpListener, server: Rc<Server>) -> Fatal {
-    let (mut door, mut open) = (Door::default(), VecDeque::<JoinHandle<()>>::new());
+    let (mut acceptor, mut open) = (Acceptor::default(), VecDeque::<JoinHandle<()>>::new());
     loop {
-        let (stream, _) = door.admit(async || listener.accept().await).await;
+        let (stream, _) = acceptor.next(async || listener.accept().await).await;
         open.retain(|connection| !connection.is_finished());
         // The oldest makes room, so that idle connections cannot lock the kubelet's probes out.
-        let excess = (open.len() + 1).saturating_sub(Room::now().metrics);
+        let excess = (open.len() + 1).saturating_sub(ConnectionLimits::now().metrics);
         open.drain(..excess).for_each(|oldest| oldest.abort());
         let server = Rc::clone(&server);
         open.push_back(spawn_local(async move {
@@ -81,7 +81,7 @@ fn answer<B>(request: &Request<B>, server: &Server) -> Response<String> {
         }
         "/metrics" => {
             content_type = prometheus::TEXT_FORMAT;
-            sidecar.metrics.connections.set(server.connections.taken() as f64);
+            sidecar.metrics.connections.set(server.connections.used() as f64);
             sidecar.metrics.unsent_bytes.set(server.budget.used() as f64);
             sidecar.render_metrics().map_or_else(
                 |error| (StatusCode::INTERNAL_SERVER_ERROR, error.to_string()),

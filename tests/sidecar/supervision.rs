@@ -6,9 +6,9 @@
 use std::fmt::Debug;
 use std::fs;
 
-use sideflake::issue::{Fatal, Sidecar};
 use sideflake::metrics::Metrics;
 use sideflake::pool::Name;
+use sideflake::runtime::{Fatal, Sidecar};
 use sideflake::serve::{self, Socket};
 use sideflake::store::{Local, PoolStore, Stores};
 use tracing::field::Field;

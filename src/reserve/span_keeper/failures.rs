@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use super::SpanKeeper;
-use super::rounds::{Purpose, Step};
+use super::keeper::SpanKeeper;
+use super::step::{Purpose, Step};
 use crate::record::{Address, StoreError};
 use crate::refusal::Code;
 use crate::reserve::backoff::Cause;
@@ -24,7 +24,7 @@ impl SpanKeeper {
         }
         // A Role that has shrunk never lets this Lease be renewed again. Look for another while half the span is left.
         // If the pool record is forbidden too, it is an outage, and the Lease is worth keeping.
-        let half = self.record.as_ref().map(|record| record.pool.lease_duration / 2);
+        let half = Some(self.record.pool.lease_duration / 2);
         let is_shut_out =
             matches!(error, StoreError::Forbidden(_)) && self.round.no_record.is_none() && self.remaining(now) < half;
         if let Some(tenure) = self.tenure.as_mut().filter(|_| is_shut_out)
@@ -39,10 +39,7 @@ impl SpanKeeper {
                 if is_lasting { Step::Done } else { Step::Rest(now.uptime + Duration::from_millis(100)) }
             }
             // Only the probe has failed.
-            _ if self.held().is_some() && self.round.next_renewal.is_some() => self.proceed(now),
-            Step::ReadPool | Step::RereadPool(_) if is_lasting => {
-                self.without_record(&step, (&error).into(), error.to_string(), now)
-            }
+            _ if self.has_renewed() => self.proceed(now),
             _ if is_lasting && self.held().is_none() => {
                 self.round.skipped = Some((self.round.skipped.take().map_or(1, |(count, _)| count + 1), error));
                 self.proceed(now)
@@ -55,7 +52,7 @@ impl SpanKeeper {
         let Some(machine) = self.held().map(|tenure| tenure.span.machine) else { return self.fail(cause, detail, now) };
         self.round.no_record = Some((cause, detail));
         // Reading the Lease brings the store time that the renewal needs.
-        if matches!(step, Step::ReadPool) { Step::ReadLease(machine) } else { self.proceed(now) }
+        if matches!(step, Step::AwaitRecord) { Step::ReadLease(machine) } else { self.proceed(now) }
     }
 
     pub(super) fn fail(&mut self, cause: Cause, detail: String, now: Now) -> Step {
@@ -63,16 +60,14 @@ impl SpanKeeper {
             self.events.push(if self.held().is_some() { Purpose::Renew } else { Purpose::Claim }.counted("error"));
         }
         let code = if matches!(cause, Cause::Full | Cause::Clocks) { Code::NoLease } else { Code::StoreUnavailable };
-        self.backoff.fail(cause, code.because(detail), &mut self.events);
+        self.backoff.fail(cause, code.because(detail));
         let second = Duration::from_secs(1);
-        let longest = match (&self.record, self.remaining(now)) {
+        let pool = &self.record.pool;
+        let longest = match self.remaining(now) {
             // Searching a full pool reads every Lease, so a larger pool is searched less often.
-            (Some(record), _) if cause == Cause::Full => {
-                (second / 20 * record.pool.machine_ids.len() as u32).clamp(second, 30 * second)
-            }
-            (Some(_), Some(remaining)) => (remaining / 8).clamp(second / 10, 10 * second),
-            (Some(record), None) => (record.pool.lease_duration / 10).clamp(second / 2, 5 * second),
-            (None, _) => 2 * second,
+            _ if cause == Cause::Full => (second / 20 * pool.machine_ids.len() as u32).clamp(second, 30 * second),
+            Some(remaining) => (remaining / 8).clamp(second / 10, 10 * second),
+            None => (pool.lease_duration / 10).clamp(second / 2, 5 * second),
         };
         Step::Rest(now.uptime + self.backoff.wait(longest, &mut self.rng))
     }

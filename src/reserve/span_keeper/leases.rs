@@ -2,22 +2,14 @@
 
 use std::rc::Rc;
 
-use super::SpanKeeper;
-use super::rounds::{Purpose, Round, Step};
+use super::keeper::SpanKeeper;
+use super::step::{LeaseReading, Purpose, Step};
 use crate::id::grid::MachineId;
 use crate::record::{Lease, PoolRecord, Version};
 use crate::reserve::backoff::Cause;
 use crate::reserve::tenure::{Standing, Tenure};
-use crate::reserve::{Event, Span};
+use crate::reserve::{Event, Span, StoreClock};
 use crate::time::{Now, UnixMs, duration_text};
-
-pub(super) struct LeaseReading {
-    machine: MachineId,
-    lease: Lease,
-    version: Version,
-    store_time: UnixMs,
-    clocks_agree: bool,
-}
 
 impl SpanKeeper {
     pub(super) fn on_lease(&mut self, machine: MachineId, found: Option<(Lease, Version)>, now: Now) -> Step {
@@ -28,10 +20,9 @@ impl SpanKeeper {
         let Some((lease, version)) = found else {
             return Step::Write { machine, expected: None, lease: Lease::default(), purpose: Purpose::Recreate };
         };
-        let Round { store_time, clocks_agree, .. } = self.round;
-        let reading = LeaseReading { machine, lease, version, store_time, clocks_agree };
+        let reading = LeaseReading { machine, lease, version, clock: self.round.clock };
         if reading.lease.ceiling.is_none() || self.deleted().is_some_and(|span| span.machine == machine) {
-            return Step::RereadPool(reading);
+            return Step::AwaitNewerRecord(reading);
         }
         self.consider(reading, now)
     }
@@ -58,13 +49,13 @@ impl SpanKeeper {
     }
 
     pub(super) fn on_recreated(&mut self, reading: LeaseReading, record: &PoolRecord, now: Now) -> Step {
-        let LeaseReading { machine, store_time, .. } = reading;
+        let (machine, store_time) = (reading.machine, reading.clock.time);
         let own = self.deleted().filter(|span| span.machine == machine);
         // No API server can have shown a time above the span yet, so nobody else can have claimed the machine ID.
         if let Some(span) = own.filter(|span| store_time + record.largest_skew < span.ceiling) {
             return self.extension(span, reading.version, Purpose::TakeBack, record, now);
         }
-        if reading.lease.ceiling.is_none() && reading.clocks_agree && record.pool.machine_ids.contains(machine) {
+        if reading.lease.ceiling.is_none() && reading.clock.agrees && record.pool.machine_ids.contains(machine) {
             let lease = record.quarantine(store_time);
             return Step::Write { machine, expected: Some(reading.version), lease, purpose: Purpose::Quarantine };
         }
@@ -73,9 +64,13 @@ impl SpanKeeper {
 
     /// Claims the Lease if this process needs one and it is free.
     fn consider(&mut self, reading: LeaseReading, now: Now) -> Step {
-        let LeaseReading { machine, lease, version, store_time, clocks_agree } = reading;
+        let LeaseReading { machine, lease, version, clock: StoreClock { time: store_time, agrees: clocks_agree } } =
+            reading;
         let is_searching = self.held().is_none() && self.round.candidates.is_some();
-        let Some(record) = self.record.clone().filter(|_| is_searching) else { return self.proceed(now) };
+        if !is_searching {
+            return self.proceed(now);
+        }
+        let record = Rc::clone(&self.record);
         if !clocks_agree {
             let detail = format!(
                 "this clock ({}) and the store's ({store_time}) differ by more than max_clock_skew ({}); fix the time sync",
@@ -104,7 +99,7 @@ impl SpanKeeper {
         record: &PoolRecord,
         now: Now,
     ) -> Step {
-        let from = self.round.store_time.min(now.wall + record.pool.max_clock_skew);
+        let from = self.round.clock.time.min(now.wall + record.pool.max_clock_skew);
         let lease = self.own_lease(span.ceiling.max(from + record.pool.lease_duration));
         Step::Write { machine: span.machine, expected: Some(version), lease, purpose }
     }

@@ -18,12 +18,14 @@ use percent_encoding::percent_decode_str;
 use sha2::{Digest, Sha256};
 use tokio::net::UnixStream;
 
-use super::{Server, limits};
+use super::batch::{Batch, Framing, reply_size};
+use super::limits;
+use super::server::Server;
 use crate::client::Contents;
 use crate::clock;
 use crate::id::Decoded;
-use crate::issue::{Framing, Generator, Order, parse_count};
 use crate::refusal::{Code, Refusal, quoted};
+use crate::runtime::{ServedGenerator, parse_count};
 use reply::HttpResponse;
 pub(super) use reply::write_last_reply;
 use stream::Stream;
@@ -77,21 +79,25 @@ async fn ids(name: &str, head: &Parts, body: Incoming, server: &Server) -> HttpR
     })
 }
 
-async fn issue(generator: &Generator, head: &Parts, body: Incoming, server: &Server) -> Result<HttpResponse, Refusal> {
+async fn issue(
+    generator: &ServedGenerator,
+    head: &Parts,
+    body: Incoming,
+    server: &Server,
+) -> Result<HttpResponse, Refusal> {
     let count = head.uri.query().map_or(Ok(1), count_in)?;
     let content = if body.is_end_stream() { None } else { Box::pin(digest(body)).await? };
     let mut accepted = head.headers.get_all(header::ACCEPT).iter();
     let is_json = accepted.any(|accept| accept.to_str().is_ok_and(asks_for_json));
 
-    let (size, mut charge) = (generator.reply_size(count), server.budget.open_charge());
+    let (size, mut charge) = (reply_size(generator, count), server.budget.open_charge());
     charge.cover(size)?;
     let mut text = Vec::with_capacity(size);
     if is_json {
         text.extend_from_slice(br#"{"ids":["#);
     }
-    let order =
-        Order { count, content: content.as_ref(), framing: if is_json { Framing::Json } else { Framing::Line } };
-    server.sidecar.issue(generator, order, &mut text, &mut clock::now()).await?;
+    let mut batch = Batch::new(&mut text, if is_json { Framing::Json } else { Framing::Line }, count);
+    server.sidecar.issue(generator, content.as_ref(), &mut batch, &mut clock::now()).await?;
     if is_json {
         text.pop();
         text.extend_from_slice(b"]}");

@@ -1,5 +1,6 @@
 //! The Redis protocol on the socket, versions 2 and 3.
 
+mod errors;
 mod outbox;
 pub mod parser;
 mod session;
@@ -13,13 +14,11 @@ use tokio::net::UnixStream;
 use tokio::task::yield_now;
 use tokio::time::timeout_at;
 
-use super::Server;
-use crate::refusal::Refusal;
+use super::server::Server;
+pub(super) use errors::write_refusal;
 use session::Session;
 
 const READ_BYTES: usize = 4 * 1024;
-/// Room for any reply but a batch or an echo.
-const REPLY_ROOM: usize = 1024;
 
 pub(super) async fn serve(mut socket: UnixStream, mut input: Vec<u8>, server: &Server) -> io::Result<()> {
     let mut session = Session::new(server);
@@ -60,14 +59,4 @@ async fn send_until_input(session: &mut Session<'_>, socket: &UnixStream, input:
         _ => {}
     }
     Ok(())
-}
-
-pub(super) fn write_refusal(out: &mut Vec<u8>, refusal: &Refusal) {
-    write_error(out, &refusal.code.as_str().to_ascii_uppercase(), &refusal.detail);
-}
-
-/// A line break in the text would be read as a second reply.
-fn write_error(out: &mut Vec<u8>, code: &str, text: &str) {
-    let text = &text[..text.floor_char_boundary(REPLY_ROOM - 32)];
-    out.extend(format!("-{code} {}\r\n", text.replace(['\r', '\n'], " ")).bytes());
 }

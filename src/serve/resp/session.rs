@@ -7,17 +7,18 @@ use sha2::{Digest, Sha256};
 use tokio::net::UnixStream;
 use tokio::time::Instant;
 
+use super::errors::{REPLY_ROOM, write_error, write_refusal};
 use super::outbox::Outbox;
 use super::parser::{Command, parse};
 use super::transaction::Transaction;
 use super::verb::Verb;
-use super::{REPLY_ROOM, write_error, write_refusal};
 use crate::clock;
 use crate::id::number::MAX_EXACT_INTEGER;
-use crate::issue::{Framing, Generator, Order, parse_count};
 use crate::refusal::{Code, Refusal};
-
-use crate::serve::{Server, limits};
+use crate::runtime::{ServedGenerator, parse_count};
+use crate::serve::batch::{Batch, Framing, reply_size};
+use crate::serve::limits;
+use crate::serve::server::Server;
 use crate::time::{Now, Uptime};
 
 const MAX_RUN: usize = 256;
@@ -34,7 +35,7 @@ pub struct Session<'a> {
     /// Requests for IDs since `timed_from` whose duration is not yet counted.
     untimed: u32,
     timed_from: Uptime,
-    last_generator: Option<Rc<Generator>>,
+    last_generator: Option<Rc<ServedGenerator>>,
 }
 
 impl<'a> Session<'a> {
@@ -100,9 +101,10 @@ impl<'a> Session<'a> {
             return 0;
         };
         let out = &mut self.outbox.bytes;
-        let room = ((out.capacity() - out.len()) / generator.reply_size(1)).min(MAX_RUN);
+        let room = ((out.capacity() - out.len()) / reply_size(generator, 1)).min(MAX_RUN);
         let run = input.chunks_exact(command.raw.len()).take(room).take_while(|next| *next == command.raw).count();
-        let answered = self.server.sidecar.issue_ready(generator, run as u32, out, self.now);
+        let answered =
+            self.server.sidecar.issue_ready(generator, &mut Batch::new(out, Framing::Bulk, run as u32), self.now);
         self.untimed += answered;
         answered as usize
     }
@@ -160,14 +162,14 @@ impl<'a> Session<'a> {
         &mut self,
         verb: Verb,
         command: &Command<'_>,
-        generator: &Generator,
+        generator: &ServedGenerator,
         socket: &UnixStream,
     ) -> io::Result<Result<(), Refusal>> {
         let (count, framing) = match check_arguments(verb, command, generator) {
             Ok(checked) => checked,
             Err(refusal) => return Ok(Err(refusal)),
         };
-        let size = count.map_or(0, |count| generator.reply_size(count));
+        let size = count.map_or(0, |count| reply_size(generator, count));
         if !self.outbox.has_room(size)
             && let Err(refusal) = self.make_room(size, socket).await?
         {
@@ -178,8 +180,8 @@ impl<'a> Session<'a> {
             write_header(out, b'*', count as usize);
         }
         let content = (verb == Verb::Hash).then(|| Sha256::digest(command.words[2]).into());
-        let order = Order { count: count.unwrap_or(1), content: content.as_ref(), framing };
-        let mut issued = self.server.sidecar.issue(generator, order, out, &mut self.now).await;
+        let mut batch = Batch::new(out, framing, count.unwrap_or(1));
+        let mut issued = self.server.sidecar.issue(generator, content.as_ref(), &mut batch, &mut self.now).await;
         if framing == Framing::Integer && issued.is_ok() && !is_exact(&out[start..]) {
             issued = Err(inexact(generator));
         }
@@ -290,7 +292,11 @@ impl<'a> Session<'a> {
 
 /// The count, if the reply is an array, and the framing.
 #[inline]
-fn check_arguments(verb: Verb, command: &Command, generator: &Generator) -> Result<(Option<u32>, Framing), Refusal> {
+fn check_arguments(
+    verb: Verb,
+    command: &Command,
+    generator: &ServedGenerator,
+) -> Result<(Option<u32>, Framing), Refusal> {
     let argument = command.words[2];
     match verb {
         Verb::Next => Ok(((command.count == 3).then(|| parse_count(argument)).transpose()?, Framing::Bulk)),
@@ -312,7 +318,7 @@ fn is_exact(integer_reply: &[u8]) -> bool {
     digits.iter().fold(0, |number, digit| number * 10 + u64::from(digit - b'0')) < MAX_EXACT_INTEGER
 }
 
-fn inexact(generator: &Generator) -> Refusal {
+fn inexact(generator: &ServedGenerator) -> Refusal {
     let name = &generator.name;
     Code::BadRequest
         .because(format!("INCR gives only decimal IDs below 2^53, as some clients round larger ones; use NEXT {name}"))

@@ -1,5 +1,6 @@
 //! The end of a run: the faults stop, and every sidecar must reserve and issue again with no restart.
 
+use sideflake::pool::Name;
 use sideflake::refusal::Code;
 
 use super::operator;
@@ -38,7 +39,7 @@ impl Schedule {
             self.remove_surplus();
             let mut waiting = None;
             for sidecar in self.sidecars.clone() {
-                let span = self.world.sidecar(sidecar).span.span();
+                let span = self.world.sidecar(sidecar).engine.span();
                 if !spans.iter().any(|(known, _)| *known == sidecar) {
                     spans.push((sidecar, span));
                 }
@@ -74,16 +75,14 @@ impl Schedule {
     }
 
     /// Asks each generator that has not yet `served`, a counting one for more than it holds.
-    fn ask_each(&mut self, sidecar: Process, served: &mut Vec<(Process, usize)>) -> Result<(), Code> {
+    fn ask_each(&mut self, sidecar: Process, served: &mut Vec<(Process, Name)>) -> Result<(), Code> {
         let cluster = self.world[sidecar].cluster;
         let record = self.world.clusters[cluster].pool().expect("only a cluster with a pool has room");
         for name in record.pool.generators.keys() {
-            let now = self.world.clocks_of(sidecar).wall;
-            let task = self.world.sidecar(sidecar).task_of(name.as_str()).ok_or(Code::UnknownGenerator)?;
-            let held = self.world.sidecar(sidecar).blocks(task).map(|keeper| keeper.buffered(now));
-            if !served.contains(&(sidecar, task)) && (held.is_none() || self.counts_in(cluster)) {
+            let held = self.world.gauges(sidecar, name.as_str()).ok_or(Code::UnknownGenerator)?.buffered;
+            if !served.contains(&(sidecar, name.clone())) && (held.is_none() || self.counts_in(cluster)) {
                 self.world.ask(sidecar, name.as_str(), held.unwrap_or(0) as u32 + 1)?;
-                served.push((sidecar, task));
+                served.push((sidecar, name.clone()));
             }
         }
         Ok(())

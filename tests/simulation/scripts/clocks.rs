@@ -70,7 +70,7 @@ fn a_resumed_vm_asks_the_store_at_once_and_serves_the_same_request() {
     let asked = world.now;
     world.one(a, "flake");
     assert!(world.now > asked, "it waited for the store's time");
-    assert_eq!(world.sidecar(a).span.watch().forward_jumps, 1);
+    assert_eq!(world.tally.outcomes["forward jump noticed"], 1);
 }
 
 #[test]
@@ -80,7 +80,7 @@ fn a_clock_that_disagrees_with_the_store_claims_nothing() {
         let a = world.start_sidecar(0, clock);
         world.run(10 * SECOND);
         assert_eq!(world.lease().unwrap().holder, None);
-        assert!(world.sidecar(a).span.trouble().unwrap().detail.contains("max_clock_skew"));
+        assert!(world.sidecar(a).engine.trouble().unwrap().refusal.detail.contains("max_clock_skew"));
         world.one(a, "row");
         world[a].clock = 0;
         world.run(3 * SECOND);

@@ -4,7 +4,7 @@ use sideflake::record::{Counter, Frozen, Record};
 use sideflake::refusal::Code;
 
 use super::{counter_of, pool, writes_counter};
-use crate::world::{Fate, MINUTE, Order, SECOND, World, YEAR};
+use crate::world::{Asked, Fate, MINUTE, Order, SECOND, World, YEAR};
 
 fn next(world: &World) -> u64 {
     world.counter("row").unwrap().next[&None]
@@ -27,14 +27,14 @@ fn a_reservation_of_unknown_outcome_is_a_gap_and_freezes_nothing() {
 fn blocks_grow_to_cover_many_clients_of_a_slow_store() {
     let mut world = pool("");
     let a = world.serve(0);
-    let task = world.sidecar(a).task_of("row").unwrap();
+    let row = world.find(a, "row").unwrap();
     world[a].link.fate = Some(Fate::Slow(300));
     // 500 clients ask at once, and each again as soon as it is served.
-    world.sidecar(a).blocks(task).unwrap().begin_wait(500);
+    world.sidecar(a).engine.begin_wait(row, 500);
     let (start, before) = (world.now, world.tally.outcomes["block reserved"]);
     let (mut served, mut round_began) = (0, start);
     while world.now < start + 4 * SECOND {
-        while world.fill(a, task, 1, &mut Vec::new()).is_ok() {
+        while world.fill(a, row, &mut Asked { count: 1, ids: Vec::new() }).is_ok() {
             served += 1;
             if served % 500 == 0 {
                 round_began = world.now;
@@ -115,8 +115,7 @@ fn codes_outrun_a_restore_once_the_pace_has_caught_up() {
     let backup: Option<Counter> = world.counter("code");
     world.ask(a, "code", 5000).unwrap();
     world.run(100);
-    let (task, now) = (world.sidecar(a).task_of("code").unwrap(), world.clocks_of(a).wall);
-    let lead = world.sidecar(a).blocks(task).unwrap().lead(now).unwrap().as_millis() as i64;
+    let lead = world.gauges(a, "code").unwrap().lead.unwrap().as_millis() as i64;
     assert!((4 * SECOND..5 * MINUTE).contains(&lead), "{lead}");
     world.kill(a);
 

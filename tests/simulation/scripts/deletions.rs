@@ -121,8 +121,8 @@ fn a_sidecar_that_has_claimed_another_machine_id_takes_nothing_back() {
     let ceiling = world.span_of(a).ceiling;
     world.clusters[0].delete(&LEASE);
     world.run_until("the loss", |world| {
-        let now = UnixMs(world.now);
-        !world.sidecar(a).span.is_held(now)
+        let now = world.clocks_of(a);
+        !world.sidecar(a).engine.pool_gauges(now).is_lease_held
     });
     world[a].link.barred = Some(MachineId(0));
     world.run_until("another claim", |world| world.span_of(a).machine == MachineId(1));

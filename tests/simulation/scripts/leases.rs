@@ -59,7 +59,7 @@ fn a_sidecar_says_that_the_pool_is_full_and_starts_when_a_machine_id_frees() {
     let (a, _, c) = (world.serve(0), world.serve(0), world.start_sidecar(0, 0));
     world.run(MINUTE);
     assert_eq!(world.ask(c, "flake", 1), Err(Code::NoLease));
-    assert!(world.sidecar(c).span.trouble().unwrap().detail.contains("the pool is full"));
+    assert!(world.sidecar(c).engine.trouble().unwrap().refusal.detail.contains("the pool is full"));
     world.one(a, "flake");
     world.terminate(a, SECOND);
     world.run(3 * SECOND);

@@ -76,12 +76,12 @@ impl World {
     }
 
     fn await_span(&mut self, sidecar: Process) -> Span {
-        self.run_until("a span", |world| world.sidecar(sidecar).span.span().is_some());
+        self.run_until("a span", |world| world.sidecar(sidecar).engine.span().is_some());
         self.span_of(sidecar)
     }
 
     fn span_of(&mut self, sidecar: Process) -> Span {
-        self.sidecar(sidecar).span.span().expect("it has a span")
+        self.sidecar(sidecar).engine.span().expect("it has a span")
     }
 
     fn one(&mut self, sidecar: Process, generator: &str) -> Id {

@@ -83,7 +83,7 @@ fn a_store_that_answers_every_swap_with_a_conflict_is_backed_off_from_and_named(
     let before = world.calls;
     world.run(MINUTE);
     assert!(world.calls - before < 500, "{} calls in a minute", world.calls - before);
-    assert!(world.sidecar(a).span.trouble().is_some_and(|trouble| trouble.detail.contains("conflict")));
+    assert!(world.sidecar(a).engine.trouble().is_some_and(|trouble| trouble.refusal.detail.contains("conflict")));
     assert_eq!(world.ask(a, "row", 1000), Err(Code::StoreUnavailable));
 
     world[a].link.fate = None;

@@ -13,7 +13,7 @@ use sideflake::record::{Call, Lane, Outcome, StoreError};
 use sideflake::store::Store;
 use sideflake::time::Now;
 
-use super::{Id, Task};
+use super::{Id, CallNumber};
 
 #[derive(Clone, Debug)]
 pub enum Order {
@@ -54,14 +54,14 @@ impl Command {
         Self { port, future }
     }
 
-    pub fn answer(&mut self, task: Task, outcome: Outcome) {
+    pub fn answer(&mut self, task: CallNumber, outcome: Outcome) {
         let waiting = &mut self.port.calls.borrow_mut()[task];
         waiting.outcome = Some(outcome);
         waiting.waker.take().into_iter().for_each(Waker::wake);
     }
 
     /// Runs on until it has finished, or gives the new calls that it waits for.
-    pub fn resume(&mut self, now: Now) -> Result<Finished, Vec<(Task, Call)>> {
+    pub fn resume(&mut self, now: Now) -> Result<Finished, Vec<(CallNumber, Call)>> {
         self.port.now.set(now);
         match self.future.as_mut().poll(&mut Context::from_waker(Waker::noop())) {
             Poll::Ready(finished) => Ok(finished),
@@ -73,7 +73,7 @@ impl Command {
 #[derive(Default)]
 struct Port {
     now: Cell<Now>,
-    unsent: RefCell<Vec<(Task, Call)>>,
+    unsent: RefCell<Vec<(CallNumber, Call)>>,
     calls: RefCell<Vec<Waiting>>,
 }
 

@@ -18,9 +18,10 @@ pub use network::{Fate, Link};
 pub use process::Process;
 use rand::rngs::SmallRng;
 use rand::{RngExt, SeedableRng};
-pub use sidecar::Format;
-use sideflake::record::{Outcome, Record};
-use sideflake::reserve::{Action, CALL_TIMEOUT, Event};
+pub use sidecar::{Asked, Format};
+use sideflake::engine::{Jump, Notice, StoreCall};
+use sideflake::record::Outcome;
+use sideflake::reserve::{CALL_TIMEOUT, Event};
 use sideflake::time::UnixMs;
 pub use tally::Tally;
 
@@ -28,7 +29,6 @@ use cluster::Cluster;
 use ledger::Ledger;
 use network::{Network, Request};
 use process::{Host, Program};
-use sidecar::SPAN_TASK;
 
 /// A true time, or a length of it.
 pub type Millis = i64;
@@ -40,8 +40,8 @@ pub const NEVER: Millis = Millis::MAX;
 /// 2027-01-01T00:00:00Z
 pub const MIDNIGHT: Millis = UnixMs::ORIGIN.0 + YEAR;
 
-/// One of a sidecar's keepers, or one of a command's calls.
-type Task = usize;
+/// Tells apart the calls of one process.
+type CallNumber = usize;
 
 pub struct World {
     pub now: Millis,
@@ -65,9 +65,9 @@ struct Scheduled {
 }
 
 enum Due {
-    Poll(Task),
+    Poll,
     Arrival(Request),
-    Answer { task: Task, ticket: u64, outcome: Outcome },
+    Answer { number: CallNumber, ticket: u64, outcome: Outcome },
     Kill,
 }
 
@@ -116,12 +116,12 @@ impl World {
         let Some((_, index)) = next else { return false };
         let Scheduled { process, due, .. } = self.events.swap_remove(index);
         match due {
-            Due::Poll(task) => self.poll(process, task),
+            Due::Poll => self.poll(process),
             Due::Arrival(request) => self.arrive(request),
-            Due::Answer { task, outcome, .. } => {
+            Due::Answer { number, outcome, .. } => {
                 self[process].answers += 1;
-                self.answer(process, task, outcome);
-                self.poll(process, task);
+                self.answer(process, number, outcome);
+                self.poll(process);
             }
             Due::Kill => self.kill(process),
         }
@@ -132,75 +132,81 @@ impl World {
         self.events.push(Scheduled { at: self.now.saturating_add(delay), process, due });
     }
 
-    /// A task that awaits an answer polls after it anyway.
-    fn wake(&mut self, process: Process, task: Task) {
-        wake(&mut self.events, process, task, self.now);
+    fn wake_if_needed(&mut self, process: Process) {
+        if self.sidecar(process).engine.needs_upkeep() {
+            self.poll_in(0, process);
+        }
     }
 
-    fn poll(&mut self, process: Process, task: Task) {
+    /// A process has one timer.
+    fn poll_in(&mut self, delay: Millis, process: Process) {
+        match self.events.iter_mut().find(|event| event.process == process && matches!(event.due, Due::Poll)) {
+            Some(timer) => timer.at = self.now.saturating_add(delay),
+            None => self.schedule(delay, process, Due::Poll),
+        }
+    }
+
+    fn poll(&mut self, process: Process) {
         let now = self.clocks_of(process);
         match &mut self[process].program {
-            Program::Sidecar(sidecar) => match sidecar.keeper(task).poll(now) {
-                Action::Call(call, timeout) => self.send(process, task, call, timeout),
-                Action::Rest(until) => {
-                    assert!(until.is_none_or(|until| until > now.uptime), "a stall: {process} spins");
-                    let delay = until.map_or(NEVER, |until| whole_millis(until.since(now.uptime)));
-                    self.schedule(delay, process, Due::Poll(task));
-                }
-                Action::Done => {
-                    assert!(sidecar.is_stopping, "a stall: a keeper of {process} gave up");
-                    self.kill(process);
-                }
-            },
+            Program::Sidecar(_) => self.drive(process),
             Program::Command(command) => match command.resume(now) {
                 Ok(finished) => self.end(process, Some(finished)),
-                Err(calls) => calls.into_iter().for_each(|(task, call)| self.send(process, task, call, CALL_TIMEOUT)),
+                Err(calls) => {
+                    calls.into_iter().for_each(|(number, call)| self.send(process, number, call, CALL_TIMEOUT))
+                }
             },
-            Program::Ended(_) => unreachable!("its tasks were abandoned"),
+            Program::Ended(_) => unreachable!("its calls were abandoned"),
         }
     }
 
-    fn answer(&mut self, process: Process, task: Task, outcome: Outcome) {
-        let (now, cluster) = (self.clocks_of(process), self[process].cluster);
+    /// What the runtime's upkeep task does each time that it wakes.
+    fn drive(&mut self, process: Process) {
+        let now = self.clocks_of(process);
+        while let Some(StoreCall { task, call, timeout }) = self.sidecar(process).engine.next_call(now) {
+            let number = self.calls as CallNumber;
+            self.sidecar(process).calls.insert(number, task);
+            self.send(process, number, call, timeout);
+        }
+        for notice in self.sidecar(process).engine.take_notices() {
+            outcome_of(&notice).into_iter().for_each(|outcome| self.tally.outcome(outcome));
+        }
+        let engine = &self.sidecar(process).engine;
+        if engine.is_released() || engine.is_pool_replaced() {
+            return self.kill(process);
+        }
+        let delay = engine.deadline().map_or(NEVER, |until| whole_millis(until.since(now.uptime)));
+        self.poll_in(delay, process);
+    }
+
+    fn answer(&mut self, process: Process, number: CallNumber, outcome: Outcome) {
+        let now = self.clocks_of(process);
         let sidecar = match process.among(&mut self.hosts) {
             Program::Sidecar(sidecar) => sidecar,
-            Program::Command(command) => return command.answer(task, outcome),
-            Program::Ended(_) => unreachable!("its tasks were abandoned"),
+            Program::Command(command) => return command.answer(number, outcome),
+            Program::Ended(_) => unreachable!("its calls were abandoned"),
         };
-        let reply = outcome.as_ref().ok();
-        self.latest_agreed = self.latest_agreed.max(reply.map_or(0, |reply| reply.time.min(now.wall).0));
-        let has_record = reply.is_some_and(|reply| matches!(reply.found, Some((Record::Pool(_), _))));
-        let span_before = sidecar.span.span();
-        sidecar.keeper(task).handle(outcome, now);
-        for event in sidecar.keeper(task).events() {
-            self.tally.outcome(match event {
-                Event::Claimed(_) => "Lease claimed",
-                Event::TookBack(_) => "Lease taken back",
-                Event::Lost(_) => "Lease lost",
-                Event::Released(_) => "Lease released",
-                Event::Quarantined(_) => "Lease quarantined",
-                Event::Operation { name: "reserve", result: "ok" } => "block reserved",
-                _ => continue,
-            });
-        }
-        if let Some(span) = sidecar.span.span().filter(|span| task == SPAN_TASK && Some(*span) != span_before) {
+        let agreed = outcome.as_ref().map_or(0, |reply| reply.time.min(now.wall).0);
+        self.latest_agreed = self.latest_agreed.max(agreed);
+        let span_before = sidecar.engine.span();
+        sidecar.engine.handle(sidecar.calls.remove(&number).expect("it made the call"), outcome, now);
+        if let Some(span) = sidecar.engine.span().filter(|span| Some(*span) != span_before) {
             self.ledger.hold(process, span);
-        }
-        if let Some(record) = sidecar.span.record().filter(|_| has_record).cloned() {
-            sidecar.adopt(&record, &self.clusters[cluster], self.rng.random(), |task, is_new| match is_new {
-                true => self.events.push(Scheduled { at: self.now, process, due: Due::Poll(task) }),
-                false => wake(&mut self.events, process, task, self.now),
-            });
         }
     }
 }
 
-fn wake(events: &mut [Scheduled], process: Process, task: Task, now: Millis) {
-    for event in events {
-        if event.process == process && matches!(event.due, Due::Poll(resting) if resting == task) {
-            event.at = now;
-        }
-    }
+fn outcome_of(notice: &Notice) -> Option<&'static str> {
+    Some(match notice {
+        Notice::ClockJumped(Jump::Forward) => "forward jump noticed",
+        Notice::Keeper(_, Event::Claimed(_)) => "Lease claimed",
+        Notice::Keeper(_, Event::TookBack(_)) => "Lease taken back",
+        Notice::Keeper(_, Event::Lost(_)) => "Lease lost",
+        Notice::Keeper(_, Event::Released(_)) => "Lease released",
+        Notice::Keeper(_, Event::Quarantined(_)) => "Lease quarantined",
+        Notice::Keeper(_, Event::Operation { name: "reserve", result: "ok" }) => "block reserved",
+        _ => return None,
+    })
 }
 
 /// Rounds up, as timers do.

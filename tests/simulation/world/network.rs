@@ -8,7 +8,7 @@ use sideflake::record::{Address, Call, Outcome, Reply, StoreError};
 use sideflake::time::UnixMs;
 
 use super::trace::{describe_call, describe_outcome};
-use super::{Due, Millis, Process, SECOND, Task, World};
+use super::{CallNumber, Due, Millis, Process, SECOND, World};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Fate {
@@ -79,10 +79,10 @@ pub struct Request {
 
 impl World {
     /// The caller's answer is a time-out until a reply takes its place.
-    pub(super) fn send(&mut self, process: Process, task: Task, call: Call, timeout: Duration) {
+    pub(super) fn send(&mut self, process: Process, number: CallNumber, call: Call, timeout: Duration) {
         self.calls += 1;
         let (ticket, trip) = (self.calls, self.trip());
-        self.schedule(timeout.as_millis() as Millis, process, Due::Answer { task, ticket, outcome: unavailable() });
+        self.schedule(timeout.as_millis() as Millis, process, Due::Answer { number, ticket, outcome: unavailable() });
         self.schedule(trip, process, Due::Arrival(Request { process, ticket: Some(ticket), call }));
     }
 

@@ -10,7 +10,7 @@ use sideflake::time::{Now, UnixMs, Uptime};
 
 use super::command::{Command, Finished, Order};
 use super::network::Link;
-use super::sidecar::{SPAN_TASK, Sidecar};
+use super::sidecar::Sidecar;
 use super::{Due, Millis, World};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -67,7 +67,7 @@ impl World {
             answers: 0,
             program,
         });
-        self.schedule(0, process, Due::Poll(SPAN_TASK));
+        self.schedule(0, process, Due::Poll);
         process
     }
 
@@ -86,25 +86,24 @@ impl World {
     pub(super) fn end(&mut self, process: Process, finished: Option<Finished>) {
         self.note(|| format!("{process} ends: {:?}", finished.as_ref().map(|result| result.as_ref().map(drop))));
         self[process].program = Program::Ended(finished);
-        self.abandon_tasks(process);
+        self.abandon_calls(process);
     }
 
     /// SIGTERM, and SIGKILL after `grace`.
     pub fn terminate(&mut self, process: Process, grace: Millis) {
         self.note(|| format!("{process} gets SIGTERM"));
         let sidecar = self.sidecar(process);
-        let (span, highest_used) = (sidecar.span.span(), sidecar.highest_used);
-        sidecar.span.release();
-        sidecar.is_stopping = true;
+        let (span, highest_used) = (sidecar.engine.span(), sidecar.highest_used);
+        sidecar.engine.release();
         if let Some(span) = span {
             self.ledger.give_back(process, span, highest_used);
         }
-        self.abandon_tasks(process);
-        self.schedule(0, process, Due::Poll(SPAN_TASK));
+        self.abandon_calls(process);
+        self.schedule(0, process, Due::Poll);
         self.schedule(grace, process, Due::Kill);
     }
 
-    fn abandon_tasks(&mut self, process: Process) {
+    fn abandon_calls(&mut self, process: Process) {
         self.events.retain(|event| event.process != process || matches!(event.due, Due::Arrival(_)));
     }
 

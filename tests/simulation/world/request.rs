@@ -1,11 +1,14 @@
 //! Asking a sidecar for IDs.
 
+use std::time::Duration;
+
+use sideflake::engine::{GeneratorGauges, GeneratorIndex};
 use sideflake::refusal::Code;
-use sideflake::reserve::{MAX_WAIT, Stall};
+use sideflake::reserve::{MAX_WAIT, Stall, Wait};
 
 use super::process::Program;
-use super::sidecar::SPAN_TASK;
-use super::{Id, Millis, Process, Task, World, whole_millis};
+use super::sidecar::Asked;
+use super::{Id, Millis, Process, World, whole_millis};
 
 impl World {
     /// A request that waits, as a real one does, for what is about to arrive.
@@ -14,65 +17,65 @@ impl World {
     }
 
     pub fn ask_within(&mut self, process: Process, generator: &str, count: u32, wait: Millis) -> Result<Vec<Id>, Code> {
-        let (deadline, mut ids) = (self.now + wait, Vec::new());
-        let task = self.sidecar(process).task_of(generator).ok_or(Code::UnknownGenerator)?;
-        let mut filled = self.fill(process, task, count, &mut ids);
-        if filled.is_err() {
-            self.sidecar(process).blocks(task).into_iter().for_each(|keeper| keeper.begin_wait(count.into()));
-            filled = self.fill_slowly(process, task, count, &mut ids, deadline);
-            if self.is_running(process) {
-                self.sidecar(process).blocks(task).into_iter().for_each(|keeper| keeper.end_wait(count.into()));
+        let (deadline, mut asked) = (self.now + wait, Asked { count, ids: Vec::new() });
+        let answer = self.retry_until(process, deadline, |world| world.find(process, generator)).and_then(|index| {
+            if self.fill(process, index, &mut asked).is_ok() {
+                return Ok(());
             }
-        }
-        let answer = filled.map_err(|stall| match stall {
-            Stall::Tick(_) => Code::Overloaded,
-            Stall::Arriving(refusal) | Stall::Refused(refusal) => refusal.code,
+            self.sidecar(process).engine.begin_wait(index, count);
+            let filled = self.retry_until(process, deadline, |world| world.fill(process, index, &mut asked));
+            if self.is_running(process) {
+                self.sidecar(process).engine.end_wait(index, count);
+            }
+            filled
         });
-        self.note(|| format!("{process} is asked for {count} of {generator}: {answer:?}, first {:?}", ids.first()));
+        self.note(|| {
+            format!("{process} is asked for {count} of {generator}: {answer:?}, first {:?}", asked.ids.first())
+        });
         self.tally.outcome(answer.map_or_else(Code::as_str, |()| "request served"));
-        answer.map(|()| ids)
+        answer.map(|()| asked.ids)
     }
 
-    fn fill_slowly(
-        &mut self,
-        process: Process,
-        task: Task,
-        count: u32,
-        ids: &mut Vec<Id>,
-        deadline: Millis,
-    ) -> Result<(), Stall> {
-        loop {
-            let stall = match self.fill(process, task, count, ids) {
-                Ok(()) => return Ok(()),
-                Err(stall) => stall,
-            };
-            match stall {
-                Stall::Tick(wait) if self.now + whole_millis(wait) <= deadline => self.run(whole_millis(wait)),
-                Stall::Arriving(_) => {
-                    self.wake(process, SPAN_TASK);
-                    let answers = self[process].answers;
-                    while self[process].answers == answers {
-                        if !self.step(deadline) {
-                            return Err(stall);
-                        }
-                    }
-                }
-                _ => return Err(stall),
-            }
-            if !self.is_running(process) {
-                return Err(stall);
-            }
-        }
+    pub fn find(&mut self, process: Process, generator: &str) -> Result<GeneratorIndex, Stall> {
+        let found = self.sidecar(process).engine.find(generator);
+        self.wake_if_needed(process);
+        found
     }
 
     /// One attempt, at this instant.
-    pub fn fill(&mut self, process: Process, task: Task, count: u32, ids: &mut Vec<Id>) -> Result<(), Stall> {
+    pub fn fill(&mut self, process: Process, generator: GeneratorIndex, asked: &mut Asked) -> Result<(), Stall> {
         let now = self.clocks_of(process);
         let Program::Sidecar(sidecar) = process.among(&mut self.hosts) else { panic!("{process} has ended") };
-        let filled = sidecar.fill(task, count, now, ids, &mut self.ledger);
-        if sidecar.blocks(task).is_some_and(|keeper| keeper.is_due(now)) {
-            self.wake(process, task);
-        }
+        let filled = sidecar.fill(generator, asked, now, &mut self.ledger);
+        self.wake_if_needed(process);
         filled
+    }
+
+    pub fn gauges(&mut self, process: Process, generator: &str) -> Option<GeneratorGauges> {
+        let (index, now) = (self.find(process, generator).ok()?, self.clocks_of(process).wall);
+        Some(self.sidecar(process).engine.gauges(index, now))
+    }
+
+    fn retry_until<T>(
+        &mut self,
+        process: Process,
+        deadline: Millis,
+        mut attempt: impl FnMut(&mut Self) -> Result<T, Stall>,
+    ) -> Result<T, Code> {
+        while self.is_running(process) {
+            let stall = match attempt(self) {
+                Ok(done) => return Ok(done),
+                Err(stall) => stall,
+            };
+            let left = Duration::from_millis((deadline - self.now).max(0) as u64);
+            match stall.wait_within(left).map_err(|refusal| refusal.code)? {
+                Wait::For(wait) => self.run(whole_millis(wait)),
+                Wait::ForReply(_) => {
+                    let answers = self[process].answers;
+                    while self[process].answers == answers && self.step(deadline) {}
+                }
+            }
+        }
+        Err(Code::NoLease)
     }
 }

@@ -1,5 +1,8 @@
 //! The IDs of one request, written straight into its reply.
 
+use crate::engine::Sink;
+use crate::runtime::ServedGenerator;
+
 /// What goes around each ID. No ID has a character that any of these would have to escape.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Framing {
@@ -12,25 +15,34 @@ pub enum Framing {
     Integer,
 }
 
-impl Framing {
-    /// The most that any framing adds to an ID.
-    pub const OVERHEAD: usize = 7;
+/// The most that any framing adds to an ID.
+const OVERHEAD: usize = 7;
+
+/// The most that `count` IDs can take in a reply.
+pub fn reply_size(generator: &ServedGenerator, count: u32) -> usize {
+    count as usize * (generator.kind.max_length() + OVERHEAD) + 16
 }
 
 pub struct Batch<'a> {
     out: &'a mut Vec<u8>,
-    start: usize,
     framing: Framing,
-    pub missing: u32,
+    missing: u32,
 }
 
 impl<'a> Batch<'a> {
     pub fn new(out: &'a mut Vec<u8>, framing: Framing, count: u32) -> Self {
-        Self { start: out.len(), out, framing, missing: count }
+        Self { out, framing, missing: count }
+    }
+}
+
+impl Sink for Batch<'_> {
+    #[inline(always)]
+    fn missing(&self) -> u32 {
+        self.missing
     }
 
     #[inline(always)]
-    pub fn push(&mut self, id: &[u8]) {
+    fn push(&mut self, id: &[u8]) {
         self.missing -= 1;
         let out = &mut *self.out;
         match (self.framing, id.len() as u8) {
@@ -48,10 +60,5 @@ impl<'a> Batch<'a> {
             Framing::Json => out.extend_from_slice(b"\","),
             Framing::Bulk | Framing::Integer => out.extend_from_slice(b"\r\n"),
         }
-    }
-
-    /// Takes back what was written. Those IDs become a gap.
-    pub fn discard(self) {
-        self.out.truncate(self.start);
     }
 }

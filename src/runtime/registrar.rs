@@ -1,19 +1,19 @@
-//! The kinds that claim each code in Redis: `random` and `hash`.
+//! The kinds that register each code in Redis: `random` and `hash`.
 
-use std::cell::RefCell;
 use std::time::Duration;
 
 use tokio::time::{sleep, timeout};
 use tracing::{info, warn};
 
-use super::Sidecar;
-use super::generator::{Generator, Patience};
+use super::generator::{Registrations, ServedGenerator};
+use super::sidecar::Sidecar;
 use crate::clock;
+use crate::engine::TryLimit;
 use crate::id::code::Shape;
 use crate::record::StoreError;
 use crate::refusal::{Code, Refusal};
 use crate::reserve::{CALL_TIMEOUT, MAX_WAIT, Stall};
-use crate::store::{RegisterError, Registration, Seen};
+use crate::store::{RegisterError, Registration};
 
 /// The candidates of one content. Stored codes depend on this never shrinking.
 const HASH_ATTEMPTS: u8 = 32;
@@ -21,17 +21,7 @@ const RANDOM_ROUNDS: u32 = 4;
 const MAX_CANDIDATES: usize = 30_000;
 const RETRY: Duration = Duration::from_millis(500);
 
-#[derive(Default)]
-pub(super) struct Claims {
-    /// Empty until Redis has answered. It outlasts trouble, so that a restored backup is still known to be short.
-    seen: RefCell<Option<Seen>>,
-    /// While there is trouble, requests are refused at once and only the generator's task calls Redis.
-    trouble: RefCell<Option<Refusal>>,
-    /// The candidates of a large request take much memory, so those go one at a time.
-    large_turn: tokio::sync::Mutex<()>,
-}
-
-impl Claims {
+impl Registrations {
     pub fn check(&self) -> Result<(), Stall> {
         match (self.trouble.borrow().clone(), &*self.seen.borrow()) {
             (Some(trouble), _) => Err(Stall::Refused(trouble)),
@@ -50,21 +40,20 @@ impl Claims {
 }
 
 /// One generator's use of Redis.
-pub(super) struct Claimer<'a> {
+pub(super) struct Registrar<'a> {
     pub sidecar: &'a Sidecar,
-    pub generator: &'a Generator,
-    pub claims: &'a Claims,
+    pub generator: &'a ServedGenerator,
 }
 
-impl Claimer<'_> {
-    /// Looks at the claims at each renewal, and more often while there is trouble.
+impl Registrar<'_> {
+    /// Looks at the registered codes at each renewal, and more often while there is trouble.
     pub async fn watch(&self) {
         loop {
-            if self.claim(Registration::default()).await.is_ok() {
-                self.generator.wake.notified().await;
+            if self.register(Registration::default()).await.is_ok() {
+                self.generator.registrations.look.notified().await;
             }
             // Also after a request has failed, or calls and log lines could follow the traffic.
-            if self.claims.check().is_err() {
+            if self.generator.registrations.check().is_err() {
                 sleep(RETRY).await;
             }
         }
@@ -72,23 +61,23 @@ impl Claimer<'_> {
 
     /// With a `content` digest, its one code. Otherwise `count` random codes.
     pub async fn codes(&self, shape: &Shape, count: u32, content: Option<&[u8; 32]>) -> Result<Vec<String>, Refusal> {
-        if let Err(Stall::Refused(trouble)) = self.claims.check() {
+        if let Err(Stall::Refused(trouble)) = self.generator.registrations.check() {
             return Err(trouble);
         }
-        let claimed = async {
+        let registered = async {
             match content {
                 Some(digest) => self.hashed(shape, digest).await,
                 None => self.random(shape, count).await,
             }
         };
-        let codes = timeout(MAX_WAIT, claimed).await.map_err(|_| {
-            self.generator.wake.notify_one();
+        let codes = timeout(MAX_WAIT, registered).await.map_err(|_| {
+            self.generator.registrations.look.notify_one();
             slow_redis()
         })??;
         if codes.is_empty() {
             return Err(Code::Exhausted.because(format!(
                 "too few free codes were found, with {:.1}% of them claimed; ask for fewer, or add a generator with longer codes",
-                100.0 * self.claims.used_ratio(shape)
+                100.0 * self.generator.registrations.used_ratio(shape)
             )));
         }
         Ok(codes)
@@ -96,19 +85,19 @@ impl Claimer<'_> {
 
     async fn hashed(&self, shape: &Shape, digest: &[u8; 32]) -> Result<Vec<String>, Refusal> {
         let candidates = (0..HASH_ATTEMPTS).map(|attempt| shape.hashed(digest, attempt));
-        let (denied, allowed): (Vec<_>, Vec<_>) = candidates.partition(|code| self.generator.denies(code));
-        self.claim(Registration { wanted: 1, allowed: &allowed, owner: digest, denied: &denied }).await
+        let (denied, allowed): (Vec<_>, Vec<_>) = candidates.partition(|code| self.denies(code));
+        self.register(Registration { wanted: 1, allowed: &allowed, owner: digest, denied: &denied }).await
     }
 
     async fn random(&self, shape: &Shape, count: u32) -> Result<Vec<String>, Refusal> {
-        let _turn = if count > 100 { Some(self.claims.large_turn.lock().await) } else { None };
+        let _turn = if count > 100 { Some(self.generator.turn.lock().await) } else { None };
         for round in 0..RANDOM_ROUNDS {
             // Enough that `count` of them are likely to be free, and more in each round.
-            let free = (1.0 - self.claims.used_ratio(shape)).max(1.0 / 64.0);
+            let free = (1.0 - self.generator.registrations.used_ratio(shape)).max(1.0 / 64.0);
             let wanted = ((f64::from(count) * 1.1 + 2.0) / free) as usize * 3usize.pow(round);
             let allowed = self.draw(shape, wanted.min(MAX_CANDIDATES))?;
             let codes = self
-                .claim(Registration { wanted: count as usize, allowed: &allowed, ..Registration::default() })
+                .register(Registration { wanted: count as usize, allowed: &allowed, ..Registration::default() })
                 .await?;
             if !codes.is_empty() {
                 return Ok(codes);
@@ -117,29 +106,34 @@ impl Claimer<'_> {
         Ok(Vec::new())
     }
 
+    fn denies(&self, code: &str) -> bool {
+        self.sidecar.engine.borrow().denies(self.generator.index, code)
+    }
+
     fn draw(&self, shape: &Shape, count: usize) -> Result<Vec<String>, Refusal> {
-        let (patience, mut rng, mut codes) =
-            (Patience::for_count(count as u32), rand::rng(), Vec::with_capacity(count));
+        let (mut tries, mut rng, mut codes) =
+            (TryLimit::for_count(count as u32), rand::rng(), Vec::with_capacity(count));
         while codes.len() < count {
-            patience.spend(1)?;
-            codes.extend(Some(shape.random(&mut rng)).filter(|code| !self.generator.denies(code)));
+            tries.spend(1)?;
+            codes.extend(Some(shape.random(&mut rng)).filter(|code| !self.denies(code)));
         }
         Ok(codes)
     }
 
-    async fn claim(&self, claim: Registration<'_>) -> Result<Vec<String>, Refusal> {
+    async fn register(&self, registration: Registration<'_>) -> Result<Vec<String>, Refusal> {
         let (name, started) = (&self.generator.name, clock::uptime());
-        let seen = self.claims.seen.borrow().clone().unwrap_or_default();
-        let call =
-            async { self.sidecar.stores.redis().map_err(RegisterError::Store)?.register(name, &seen, claim).await };
+        let seen = self.generator.registrations.seen.borrow().clone().unwrap_or_default();
+        let call = async {
+            self.sidecar.stores.redis().map_err(RegisterError::Store)?.register(name, &seen, registration).await
+        };
         let result = timeout(CALL_TIMEOUT, call)
             .await
             .unwrap_or_else(|_| Err(RegisterError::Store(StoreError::Unavailable(slow_redis().detail))));
         self.sidecar.time_store_call("redis", started);
         let refusal = match result {
             Ok((seen, codes)) => {
-                self.claims.seen.borrow_mut().get_or_insert_default().merge(seen);
-                if self.claims.trouble.take().is_some() {
+                self.generator.registrations.seen.borrow_mut().get_or_insert_default().merge(seen);
+                if self.generator.registrations.trouble.take().is_some() {
                     info!(generator = %name, "recovered");
                 }
                 return Ok(codes);
@@ -149,9 +143,15 @@ impl Claimer<'_> {
                 "Redis has lost codes that {name} claimed; restore them with `sideflake advance {name} --past-ids FILE`"
             )),
         };
-        if self.claims.trouble.replace(Some(refusal.clone())).is_none_or(|earlier| earlier.code != refusal.code) {
+        if self
+            .generator
+            .registrations
+            .trouble
+            .replace(Some(refusal.clone()))
+            .is_none_or(|earlier| earlier.code != refusal.code)
+        {
             warn!(generator = %name, code = refusal.code.as_str(), "{}", refusal.detail);
-            self.generator.wake.notify_one();
+            self.generator.registrations.look.notify_one();
         }
         Err(refusal)
     }

@@ -1,8 +1,6 @@
-//! What both listeners need to let clients in: patience with failures, and a count of who is inside.
+//! Accepts connections for a listener, and waits out its failures.
 
-use std::cell::Cell;
 use std::io;
-use std::rc::Rc;
 use std::time::Duration;
 
 use tokio::time::{Instant, sleep};
@@ -13,13 +11,13 @@ const PAUSE: Duration = Duration::from_millis(100);
 const COMPLAINT_INTERVAL: Duration = Duration::from_secs(60);
 
 #[derive(Default)]
-pub struct Door {
+pub struct Acceptor {
     complained: Option<Instant>,
 }
 
-impl Door {
+impl Acceptor {
     /// The next connection. A failure, such as running out of file descriptors, is waited out.
-    pub async fn admit<T>(&mut self, accept: impl AsyncFn() -> io::Result<T>) -> T {
+    pub async fn next<T>(&mut self, accept: impl AsyncFn() -> io::Result<T>) -> T {
         loop {
             match accept().await {
                 Ok(accepted) => return accepted,
@@ -31,30 +29,5 @@ impl Door {
             }
             sleep(PAUSE).await;
         }
-    }
-}
-
-#[derive(Default)]
-pub struct Seats(Rc<Cell<usize>>);
-
-/// Given back on drop.
-pub struct Seat(Rc<Cell<usize>>);
-
-impl Seats {
-    pub fn taken(&self) -> usize {
-        self.0.get()
-    }
-
-    pub fn take(&self, limit: usize) -> Option<Seat> {
-        (self.taken() < limit).then(|| {
-            self.0.update(|taken| taken + 1);
-            Seat(Rc::clone(&self.0))
-        })
-    }
-}
-
-impl Drop for Seat {
-    fn drop(&mut self) {
-        self.0.update(|taken| taken - 1);
     }
 }

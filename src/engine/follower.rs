@@ -1,0 +1,142 @@
+//! Follows the pool record: reads it each round, or sooner when asked, and notices when it is another pool's.
+
+use std::rc::Rc;
+use std::time::Duration;
+
+use rand::SeedableRng;
+use rand::rngs::SmallRng;
+
+use crate::record::{Address, Call, Outcome, PoolRecord, StoreError};
+use crate::refusal::Code;
+use crate::reserve::{Action, Backoff, CALL_TIMEOUT, Cause, RecordReading, Stall, StoreClock, Trouble};
+use crate::time::{Now, Uptime};
+
+const LONGEST_WAIT_FOR_A_FIRST_RECORD: Duration = Duration::from_secs(2);
+
+/// Stands for a reading that begins after the ticket was given.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Ticket(u64);
+
+pub struct Follower {
+    record: Option<Rc<PoolRecord>>,
+    /// The first record, with every generator that any later one had.
+    known: Option<PoolRecord>,
+    is_replaced: bool,
+    begun: Ticket,
+    answered: Ticket,
+    due: Uptime,
+    timeout: Duration,
+    backoff: Backoff,
+    rng: SmallRng,
+}
+
+impl Follower {
+    pub fn new(seed: u64) -> Self {
+        Self {
+            record: None,
+            known: None,
+            is_replaced: false,
+            begun: Ticket(0),
+            answered: Ticket(0),
+            due: Uptime::default(),
+            timeout: CALL_TIMEOUT,
+            backoff: Backoff::default(),
+            rng: SmallRng::seed_from_u64(seed),
+        }
+    }
+
+    /// The last one that could be used.
+    #[inline]
+    pub fn record(&self) -> Option<&Rc<PoolRecord>> {
+        self.record.as_ref()
+    }
+
+    pub fn require_record(&self) -> Result<&Rc<PoolRecord>, Stall> {
+        self.record.as_ref().ok_or_else(|| match self.trouble() {
+            Some(trouble) => Stall::Refused(trouble.refusal.clone()),
+            None => Stall::Arriving(Code::StoreUnavailable.because("the pool record has not arrived; retry shortly")),
+        })
+    }
+
+    pub fn trouble(&self) -> Option<&Trouble> {
+        self.backoff.trouble()
+    }
+
+    pub fn is_replaced(&self) -> bool {
+        self.is_replaced
+    }
+
+    /// Asks for a reading at once, which may take up to `timeout`.
+    pub fn ask(&mut self, timeout: Duration) -> Ticket {
+        self.due = Uptime::default();
+        self.timeout = self.timeout.min(timeout);
+        Ticket(self.begun.0 + 1)
+    }
+
+    pub fn has_answered(&self, ticket: Ticket) -> bool {
+        self.answered >= ticket
+    }
+
+    pub fn poll(&mut self, now: Now) -> Action {
+        if now.uptime < self.due {
+            return Action::Rest(Some(self.due));
+        }
+        (self.begun, self.due) = (Ticket(self.begun.0 + 1), Uptime::NEVER);
+        Action::Call(Call::Read(Address::Pool), std::mem::replace(&mut self.timeout, CALL_TIMEOUT))
+    }
+
+    pub fn handle(&mut self, outcome: Outcome, sent: Uptime, now: Now) -> RecordReading {
+        self.answered = self.begun;
+        let reading = self.judge(outcome, sent, now);
+        match &reading {
+            RecordReading::Found(record, _) => {
+                self.record = Some(Rc::clone(record));
+                self.backoff.succeed();
+            }
+            RecordReading::Lacking(cause, detail) => self.backoff.fail(*cause, Code::StoreUnavailable.because(detail)),
+            RecordReading::Unanswered(detail) => {
+                self.backoff.fail(Cause::Unavailable, Code::StoreUnavailable.because(detail));
+            }
+        }
+        // The span keeper asks a little more often than this, so a sidecar with a machine ID reads once for both.
+        let wait = match &self.record {
+            Some(record) => record.pool.lease_duration / 10,
+            None => self.backoff.wait(LONGEST_WAIT_FOR_A_FIRST_RECORD, &mut self.rng),
+        };
+        self.due = self.due.min(now.uptime + wait);
+        reading
+    }
+
+    fn judge(&mut self, outcome: Outcome, sent: Uptime, now: Now) -> RecordReading {
+        let reply = match outcome {
+            Ok(reply) => reply,
+            Err(error @ (StoreError::Forbidden(_) | StoreError::Unusable(_))) => {
+                return RecordReading::Lacking((&error).into(), error.to_string());
+            }
+            Err(error) => return RecordReading::Unanswered(error.to_string()),
+        };
+        let store_time = reply.time;
+        let Some((record, _)) = reply.pool() else {
+            let detail =
+                "there is no pool record; run `sideflake apply` (the Helm chart does), or check --pool and --namespace";
+            return RecordReading::Lacking(Cause::Missing, detail.into());
+        };
+        if self.record.as_ref() != Some(&record) && !self.continues(&record) {
+            self.is_replaced = true;
+            return RecordReading::Lacking(Cause::Unusable, "the pool was replaced by another".into());
+        }
+        let clock = StoreClock::new(store_time, sent, now, record.pool.max_clock_skew);
+        RecordReading::Found(record, clock)
+    }
+
+    /// Whether `record` has the key that this sidecar knows, and redefines none of its generators.
+    fn continues(&mut self, record: &PoolRecord) -> bool {
+        let known = self.known.get_or_insert_with(|| record.clone());
+        let continues = known.key_fingerprint == record.key_fingerprint
+            && known.pool.unsafe_generator_changes(&record.pool).0.is_empty();
+        if continues {
+            known.pool.generators.extend(record.pool.generators.clone());
+        }
+        continues
+    }
+}

@@ -1,0 +1,143 @@
+//! What the sidecar says about itself: status, readiness and gauges.
+
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+
+use super::generator::ServedGenerator;
+use super::notices;
+use super::sidecar::Sidecar;
+use crate::clock;
+use crate::id::number::MAX_EXACT_INTEGER;
+use crate::pool::CounterStore;
+use crate::refusal::Code;
+use crate::reserve::{Span, Stall};
+use crate::time::{Now, UnixMs};
+
+#[derive(Serialize)]
+pub struct SidecarStatus {
+    version: &'static str,
+    pool: String,
+    holder: String,
+    machine_id: Option<u32>,
+    span: Option<SpanStatus>,
+    trouble: Option<String>,
+    generators: BTreeMap<String, GeneratorStatus>,
+}
+
+#[derive(Serialize)]
+struct SpanStatus {
+    floor: String,
+    ceiling: String,
+}
+
+#[derive(Serialize)]
+struct GeneratorStatus {
+    kind: String,
+    state: &'static str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    detail: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    buffered: Option<u64>,
+}
+
+/// Which generators must be able to issue.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Readiness {
+    All,
+    /// Not those that are exhausted, fail in Redis or are left out of the Role. A pool never loses a generator, so
+    /// one of these would keep every new pod from starting.
+    Startup,
+}
+
+impl Sidecar {
+    /// A line for each reason not to be ready.
+    pub fn obstacles(&self, readiness: Readiness) -> Vec<String> {
+        let now = clock::now();
+        let obstacle = |generator: &ServedGenerator| {
+            let stall = self.check(generator, now).err()?;
+            if let (Readiness::Startup, Stall::Refused(refusal)) = (readiness, &stall)
+                && (refusal.code == Code::Exhausted
+                    || generator.kind.counter_store() == Some(CounterStore::Redis)
+                    || self.engine.borrow_mut().is_forbidden(generator.index))
+            {
+                return None;
+            }
+            stall.refusal().map(|refusal| format!("{}: {refusal}", generator.name))
+        };
+        let pool = self.engine.borrow().record().err().and_then(Stall::refusal).map(|refusal| refusal.to_string());
+        pool.into_iter().chain(self.generators.borrow().values().filter_map(|generator| obstacle(generator))).collect()
+    }
+
+    pub fn status(&self) -> SidecarStatus {
+        let (now, generators) = (clock::now(), self.generators.borrow());
+        let generators = generators.values().map(|each| (each.name.to_string(), self.status_of(each, now))).collect();
+        let (span, engine) = (self.live_span(now.wall), self.engine.borrow());
+        SidecarStatus {
+            version: env!("CARGO_PKG_VERSION"),
+            pool: self.pool.to_string(),
+            holder: engine.holder().into(),
+            machine_id: span.map(|span| span.machine.0),
+            span: span.map(|span| SpanStatus { floor: span.floor.to_string(), ceiling: span.ceiling.to_string() }),
+            trouble: engine.trouble().map(|trouble| trouble.refusal.detail.clone()),
+            generators,
+        }
+    }
+
+    /// Gauges are worked out for each scrape, so that nothing has to wake up for them.
+    pub fn render_metrics(&self) -> prometheus::Result<String> {
+        let (now, metrics) = (clock::now(), &self.metrics);
+        let (gauges, span) = (self.with_engine(|engine| engine.pool_gauges(now)), self.live_span(now.wall));
+        // A jump of the clock that this scrape was the first to see.
+        self.engine.borrow_mut().take_notices().iter().for_each(|notice| notices::report(notice, metrics));
+        metrics.lease_held.set(gauges.is_lease_held.into());
+        metrics.machine_id.set(span.map_or(-1.0, |span| span.machine.0.into()));
+        metrics.lease_remaining.set(span.map_or(0.0, |span| span.ceiling.since(now.wall).as_secs_f64()));
+        metrics.pool_record_missing.set(gauges.is_record_missing.into());
+        metrics.clock_skew.set(gauges.clock_skew_ms as f64 / 1000.0);
+        if let Ok(record) = self.engine.borrow().record() {
+            metrics.pool_size.set(record.pool.machine_ids.len() as f64);
+            metrics.lease_duration.set(record.pool.lease_duration.as_secs_f64());
+            metrics.max_clock_skew.set(record.pool.max_clock_skew.as_secs_f64());
+        }
+        self.generators.borrow().values().for_each(|generator| self.set_gauges_of(generator, now.wall));
+        metrics.render()
+    }
+
+    fn status_of(&self, generator: &ServedGenerator, now: Now) -> GeneratorStatus {
+        let refusal = self.check(generator, now).err().and_then(Stall::refusal);
+        let buffered = self.engine.borrow_mut().gauges(generator.index, now.wall).buffered;
+        GeneratorStatus {
+            kind: generator.kind_name.clone(),
+            state: refusal.as_ref().map_or("ready", |refusal| refusal.code.as_str()),
+            detail: refusal.map(|refusal| refusal.detail),
+            buffered: buffered.map(|buffered| buffered.min(MAX_EXACT_INTEGER)),
+        }
+    }
+
+    fn set_gauges_of(&self, generator: &ServedGenerator, now: UnixMs) {
+        let (metrics, mut gauges) = (&self.metrics, self.engine.borrow_mut().gauges(generator.index, now));
+        if let Some(shape) = generator.kind.checked_shape() {
+            gauges.used_ratio = Some(generator.registrations.used_ratio(shape));
+            gauges.is_frozen = Some(generator.registrations.is_frozen());
+        }
+        for (series, value) in [
+            (&metrics.space_used, gauges.used_ratio),
+            (&metrics.counter_buffered, gauges.buffered.map(|buffered| buffered as f64)),
+            (&metrics.counter_frozen, gauges.is_frozen.map(f64::from)),
+            (&metrics.counter_lead, gauges.lead.map(|lead| lead.as_secs_f64())),
+        ] {
+            value.into_iter().for_each(|value| series.with_label_values(&[generator.name.as_str()]).set(value));
+        }
+    }
+
+    /// Whether one ID could be issued at `now`.
+    fn check(&self, generator: &ServedGenerator, now: Now) -> Result<(), Stall> {
+        self.with_engine(|engine| engine.check(generator.index, now))?;
+        if generator.kind.checked_shape().is_some() { generator.registrations.check() } else { Ok(()) }
+    }
+
+    fn live_span(&self, now: UnixMs) -> Option<Span> {
+        self.engine.borrow().span().filter(|span| span.ceiling >= now)
+    }
+}

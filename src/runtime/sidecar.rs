@@ -1,0 +1,60 @@
+//! The running sidecar.
+
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+use std::rc::Rc;
+
+use tokio::sync::Notify;
+
+use super::generator::ServedGenerator;
+use crate::clock;
+use crate::engine::{Engine, Setup};
+use crate::metrics::Metrics;
+use crate::pool::Name;
+use crate::store::Stores;
+use crate::time::Uptime;
+
+pub struct Sidecar {
+    pub metrics: Metrics,
+    pub(super) pool: Name,
+    pub(super) stores: Stores,
+    pub(super) engine: RefCell<Engine>,
+    pub(super) generators: RefCell<BTreeMap<Name, Rc<ServedGenerator>>>,
+    /// Tells the upkeep task that the engine has work for it.
+    pub(super) work: Notify,
+    /// Tells waiting requests that a store call has ended.
+    pub(super) replied: Notify,
+}
+
+impl Sidecar {
+    pub fn new(pool: Name, stores: Stores, metrics: Metrics, pod: &str) -> Rc<Self> {
+        // A pod's name survives a restart of its container, so it cannot be the holder by itself.
+        let holder = format!("{pod}_{:016x}", rand::random::<u64>());
+        let engine = Engine::new(Setup { pool: pool.clone(), holder, process: rand::random(), seed: rand::random() });
+        Rc::new(Self {
+            metrics,
+            pool,
+            stores,
+            engine: engine.into(),
+            generators: RefCell::default(),
+            work: Notify::new(),
+            replied: Notify::new(),
+        })
+    }
+
+    /// Uses the engine from outside the upkeep task, and wakes that if need be.
+    #[inline]
+    pub(super) fn with_engine<T>(&self, action: impl FnOnce(&mut Engine) -> T) -> T {
+        let mut engine = self.engine.borrow_mut();
+        let result = action(&mut engine);
+        if engine.needs_upkeep() {
+            self.work.notify_one();
+        }
+        result
+    }
+
+    pub(super) fn time_store_call(&self, store: &str, started: Uptime) {
+        let seconds = clock::uptime().since(started).as_secs_f64();
+        self.metrics.store_request_duration.with_label_values(&[store]).observe(seconds);
+    }
+}

@@ -1,0 +1,100 @@
+//! The background task: it makes the engine's store calls, and hands back the replies.
+
+use std::rc::Rc;
+use std::time::Duration;
+
+use futures_util::StreamExt;
+use futures_util::stream::FuturesUnordered;
+use tokio::task::JoinSet;
+use tokio::time::timeout;
+use tracing::{info, warn};
+
+use super::generator::ServedGenerator;
+use super::notices;
+use super::registrar::Registrar;
+use super::sidecar::Sidecar;
+use crate::clock;
+use crate::engine::{Engine, GeneratorIndex, Notice, StoreCall, Task};
+use crate::record::Outcome;
+
+/// Leaves room within the 2 s that a native sidecar may get after SIGTERM.
+const RELEASE_DEADLINE: Duration = Duration::from_millis(1500);
+
+/// Why the sidecar cannot go on.
+#[derive(Debug, thiserror::Error)]
+pub enum Fatal {
+    #[error("the pool was replaced by one with another key or other generators, so this sidecar must start afresh")]
+    PoolReplaced,
+    #[error("a background task ended unexpectedly")]
+    TaskDied,
+}
+
+impl Sidecar {
+    /// Keeps every range filled. Dropping the future stops all of it.
+    pub async fn run(self: &Rc<Self>) -> Fatal {
+        self.drive_until(Engine::is_pool_replaced).await.err().unwrap_or(Fatal::PoolReplaced)
+    }
+
+    /// Stops issuing under the machine ID, and gives it back. `run` must have been dropped.
+    pub async fn release(self: &Rc<Self>) {
+        self.engine.borrow_mut().release();
+        self.replied.notify_waiters();
+        if timeout(RELEASE_DEADLINE, self.drive_until(Engine::is_released)).await.is_err() {
+            warn!("could not release the machine ID in time; it stays reserved until its ceiling passes");
+        }
+    }
+
+    async fn drive_until(self: &Rc<Self>, is_over: fn(&Engine) -> bool) -> Result<(), Fatal> {
+        let (mut calls, mut registrars) = (FuturesUnordered::new(), JoinSet::new());
+        loop {
+            calls.extend(
+                std::iter::from_fn(|| self.engine.borrow_mut().next_call(clock::now())).map(|it| self.call(it)),
+            );
+            self.take_notices(&mut registrars);
+            if is_over(&self.engine.borrow()) {
+                return Ok(());
+            }
+            let rest = self.engine.borrow().deadline().map_or(Duration::MAX, |until| until.since(clock::uptime()));
+            tokio::select! {
+                Some((task, outcome)) = calls.next() => {
+                    self.engine.borrow_mut().handle(task, outcome, clock::now());
+                    self.replied.notify_waiters();
+                }
+                _ = timeout(rest, self.work.notified()) => {}
+                Some(_) = registrars.join_next() => return Err(Fatal::TaskDied),
+            }
+        }
+    }
+
+    async fn call(&self, StoreCall { task, call, timeout }: StoreCall) -> (Task, Outcome) {
+        let started = clock::uptime();
+        let outcome = self.stores.call_within(&call, timeout).await;
+        self.time_store_call(self.stores.name_of(call.address()), started);
+        (task, outcome)
+    }
+
+    fn take_notices(self: &Rc<Self>, registrars: &mut JoinSet<()>) {
+        let taken = self.engine.borrow_mut().take_notices();
+        for notice in taken {
+            match notice {
+                Notice::GeneratorAdded(index) => self.add_generator(index, registrars),
+                Notice::RecordRead => {
+                    self.generators.borrow().values().for_each(|it| it.registrations.look.notify_one())
+                }
+                notice => notices::report(&notice, &self.metrics),
+            }
+        }
+    }
+
+    fn add_generator(self: &Rc<Self>, index: GeneratorIndex, registrars: &mut JoinSet<()>) {
+        let engine = self.engine.borrow();
+        let (name, spec) = engine.generator(index);
+        let generator = Rc::new(ServedGenerator::new(index, name, spec, &self.metrics));
+        info!(generator = %name, kind = generator.kind_name, "generator added");
+        self.generators.borrow_mut().insert(name.clone(), Rc::clone(&generator));
+        if spec.kind.checked_shape().is_some() {
+            let sidecar = Rc::clone(self);
+            registrars.spawn_local(async move { Registrar { sidecar: &sidecar, generator: &generator }.watch().await });
+        }
+    }
+}
