@@ -13,7 +13,7 @@ use sideflake::record::{Call, Lane, Outcome, StoreError};
 use sideflake::store::Store;
 use sideflake::time::Now;
 
-use super::{Id, CallNumber};
+use super::{CallNumber, Id};
 
 #[derive(Clone, Debug)]
 pub enum Order {
