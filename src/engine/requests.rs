@@ -18,7 +18,11 @@ impl Engine {
         if let Some(index) = self.indexes.get(name) {
             return Ok(*index);
         }
-        self.follower.require_record()?;
+        if let Some(reason) = self.follower.require_record()?.unknown_generators.get(name) {
+            return Err(Stall::Refused(
+                Code::UnknownGenerator.because(format!("this sidecar cannot serve {name}: {reason}")),
+            ));
+        }
         let mut names: Vec<_> = self.indexes.keys().take(NAMES_SHOWN).map(Name::as_str).collect();
         names.extend((self.indexes.len() > NAMES_SHOWN).then_some("the others in /v1/status"));
         Err(Stall::Refused(Code::UnknownGenerator.because(format!(

@@ -98,7 +98,7 @@ fn the_denylist_agrees_with_a_plain_search_over_a_whole_space() {
     coder(&kind(&format!("kind: code, {settings}")), "code").write(0..6u64.pow(5), |code| {
         let text = str::from_utf8(code).unwrap().to_lowercase();
         let holds_word = ["abc", "cc", "abab"].iter().any(|word| text.contains(word));
-        assert_eq!(denylist.denies(code), holds_word || Denylist::is_built_in(&text), "{text}");
+        assert_eq!(denylist.denies(code), holds_word || denylist.denies_built_in(code), "{text}");
         denied += u32::from(holds_word);
     });
     assert!(denied > 1000);
