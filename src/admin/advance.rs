@@ -1,145 +1,276 @@
-//! Raises a counter, which also thaws a frozen one and mends a lost one.
+//! Raises a counter, which also thaws a frozen one and mends a lost one. That cannot be undone, so it looks first.
 
 use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
 use std::rc::Rc;
 
 use jiff::civil::Date;
 
+use super::list::{Lines, PassedOver};
+use super::survey::{SMALL, Survey};
 use super::{Admin, AdminError};
-use crate::id::code::Pace;
-use crate::pool::{Kind, Name};
+use crate::id::number::MAX_EXACT_INTEGER;
+use crate::pool::{BlockKind, Kind, Name};
 use crate::record::{Address, Counter, Frozen, Lane, PoolRecord, Record};
-use crate::refusal::quoted;
 use crate::store::Store;
 
 pub enum Target<'a> {
     /// The next value will be at least this. `day` is for `dated` generators, and defaults to today.
     To { value: u64, day: Option<Date> },
-    /// Above all of these IDs, given with their line numbers. An error in reading them changes nothing.
-    PastIds(&'a mut dyn Iterator<Item = Result<(usize, String), String>>),
+    /// Above all of these IDs.
+    PastIds(Lines<'a>),
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct AdvanceOptions {
+    pub dry_run: bool,
+    /// Go on despite every doubt.
+    pub force: bool,
 }
 
 #[derive(Debug)]
 pub struct Advanced {
-    pub counter: Counter,
-    /// Whether it was missing or blank, and why it was frozen.
-    pub was_lost: bool,
-    pub was_frozen: Option<Frozen>,
+    /// `None` if it was lost.
+    pub before: Option<Counter>,
+    pub after: Counter,
+    /// For kinds that are unique by check: how many codes were listed.
+    pub codes: Option<u64>,
+    pub warnings: Vec<String>,
+    pub notes: Vec<String>,
+}
+
+/// An advance that is being worked out. Nothing is written until `Admin::carry_out`.
+pub(super) struct Draft<'a> {
+    pub name: &'a Name,
+    pub kind: Kind,
+    record: Rc<PoolRecord>,
+    address: Address,
+    before: Option<Counter>,
+    today: Lane,
+    /// For each lane, the lowest value that may be issued afterwards.
+    marks: BTreeMap<Lane, u64>,
+    /// Reasons to think that the command is a slip.
+    pub doubts: Vec<String>,
+    pub passed_over: PassedOver,
 }
 
 impl<S: Store> Admin<'_, S> {
-    pub async fn advance(&self, name: &Name, target: Target<'_>) -> Result<Advanced, AdminError> {
-        let record = self.pool().await?;
-        let (kind, address) = counter_of(&record, name)?;
-        let reply = self.read(&address).await?;
-        let store_time = reply.time;
-        let before = reply.counter().map(|(counter, _)| counter).filter(|counter| counter.is_whole(kind));
-        let today = kind.calendar().map(|calendar| calendar.day_at(store_time).date);
-        let marks = match target {
-            Target::To { day: Some(_), .. } if today.is_none() => {
-                return Err(AdminError::Invalid(format!("{name} is not a dated generator; leave out --day")));
-            }
-            // Kinds that are unique by check count nothing, so there is only a record to mend.
-            Target::To { .. } if kind.blocks().is_none() => BTreeMap::new(),
-            Target::To { value, day } => BTreeMap::from([(day.or(today), value)]),
-            Target::PastIds(ids) => {
-                let reached = before.as_ref().and_then(|counter| counter.next.get(&None).copied()).unwrap_or(0);
-                self.marks_past(ids, name, &record, reached).await?
-            }
+    /// For kinds that are unique by block. An error in reading a list changes nothing.
+    pub async fn advance(
+        &self,
+        name: &Name,
+        target: Target<'_>,
+        options: AdvanceOptions,
+    ) -> Result<Advanced, AdminError> {
+        let mut draft = self.draft(name).await?;
+        let Kind::Block(kind) = draft.kind.clone() else {
+            return Err(AdminError::Invalid(format!("{name} has no counter; list its codes with --past-ids")));
         };
-        let space = kind.blocks().map_or(0, |blocks| blocks.space);
-        if let Some(value) = marks.values().find(|value| **value > space) {
-            return Err(AdminError::Invalid(format!("{value} is past the end of {name}, which counts below {space}")));
+        let paced = kind.pace().map_or(0, |pace| pace.at((self.clock)().wall));
+        match target {
+            Target::To { value, day } => draft.aim_at(&kind, value, day, paced)?,
+            Target::PastIds(lines) => {
+                for (lane, survey) in self.survey(&mut draft, lines).await? {
+                    let reached = draft.reached(lane).max(paced);
+                    draft.marks.insert(lane, survey.mark());
+                    draft.doubts.extend(match draft.kind.shape_and_deny() {
+                        Some((shape, _)) => survey.doubt_of_codes(shape, reached),
+                        None => survey.doubt_of_numbers(reached),
+                    });
+                }
+            }
         }
-        let needs_mending = before.as_ref().is_none_or(|counter| counter.frozen.is_some());
-        if let Some(today) = today.filter(|today| needs_mending && !marks.contains_key(&Some(*today))) {
+        if let Some(today) = draft.today.filter(|_| draft.needs_mending() && !draft.marks.contains_key(&draft.today)) {
             return Err(AdminError::Unsafe(format!(
                 "mending {name} needs a value for today, {today}, or that day would start over; \
                  give --to without --day (0 if nothing was issued today)"
             )));
         }
-
-        // The floor goes first, so that the counter never runs again without it.
-        self.revise(&Address::Pool, |found| {
-            let Some(Record::Pool(stored)) = found else { return Err(AdminError::NoPool) };
-            let mut record = PoolRecord::clone(&stored);
-            let closed = before.as_ref().and_then(|counter| counter.closed);
-            record.floors.retain(|(generator, lane), _| generator != name || lane.is_none() || *lane > closed);
-            marks.iter().for_each(|(lane, value)| record.raise_floor(name, *lane, *value));
-            Ok(Some(Record::Pool(Rc::new(record))))
-        })
-        .await?;
-        let record = self.pool().await?;
-        let reply = self
-            .revise(&address, |found| {
-                let mut counter = match found {
-                    Some(Record::Counter(Some(counter))) if needs_mending || counter.frozen.is_none() => counter,
-                    _ if needs_mending => Counter::unused(kind, record.pool.shard),
-                    _ => {
-                        return Err(AdminError::Unsafe(format!(
-                            "the counter of {name} was lost or frozen just now; stop the sidecars, then run this again"
-                        )));
-                    }
-                };
-                if needs_mending {
-                    counter.frozen = None;
-                    counter.close(today.and_then(|today| today.yesterday().ok()));
-                }
-                let floors = record.floors.iter().filter(|((generator, _), _)| generator == name);
-                floors.for_each(|((_, lane), floor)| counter.raise(*lane, *floor));
-                Ok(Some(Record::Counter(Some(counter))))
-            })
-            .await?;
-        let (counter, _) = reply.counter().ok_or(AdminError::NoPool)?;
-        Ok(Advanced { counter, was_lost: before.is_none(), was_frozen: before.and_then(|counter| counter.frozen) })
+        self.carry_out(draft, options).await
     }
 
-    /// For each lane, the value after the highest of `ids`.
-    async fn marks_past(
-        &self,
-        ids: &mut dyn Iterator<Item = Result<(usize, String), String>>,
-        name: &Name,
-        record: &PoolRecord,
-        reached: u64,
-    ) -> Result<BTreeMap<Lane, u64>, AdminError> {
-        let kind = &record.pool.generators[name].kind;
+    pub(super) async fn draft<'a>(&self, name: &'a Name) -> Result<Draft<'a>, AdminError> {
+        let record = self.pool().await?;
+        let (kind, address) = counter_of(&record, name)?;
+        let reply = self.read(&address).await?;
+        let today = kind.calendar().map(|calendar| calendar.day_at(reply.time).date);
+        let before = reply.counter().map(|(counter, _)| counter).filter(|counter| counter.is_whole(&kind));
+        let (marks, doubts, passed_over) = Default::default();
+        let mut draft = Draft { name, kind, record, address, before, today, marks, doubts, passed_over };
+        let is_exported = draft.before.as_ref().is_some_and(|counter| counter.frozen == Some(Frozen::Exported));
+        if is_exported || (draft.record.is_handed_over && draft.needs_mending()) {
+            draft.doubts.push(format!(
+                "an export has handed this pool's shard to another cluster, and thawing {name} here makes both issue \
+                 the same IDs; advance it there, or move back with `export --freeze` and `import`"
+            ));
+        }
+        Ok(draft)
+    }
+
+    async fn survey(&self, draft: &mut Draft<'_>, lines: Lines<'_>) -> Result<BTreeMap<Lane, Survey>, AdminError> {
+        let Draft { name, kind, record, doubts, passed_over, .. } = draft;
         let coder = if kind.needs_key() { kind.coder(&self.key(record).await?, name.as_str()) } else { None };
-        let (mut marks, mut count) = (BTreeMap::new(), 0);
-        for entry in ids {
-            let (line, id) = entry.map_err(AdminError::Invalid)?;
-            let decoded = kind.decode(&id, coder.as_ref()).map_err(|problem| {
-                AdminError::Invalid(format!(
-                    "line {line}: {} is not an ID of {name}: {problem}; give one ID a line",
-                    quoted(&id)
-                ))
-            })?;
-            let mark = marks.entry(decoded.day).or_insert(0);
-            *mark = decoded.counter.map_or(0, |value| value + 1).max(*mark);
-            count += 1;
-        }
-        if marks.is_empty() {
-            return Err(AdminError::Invalid("the file lists no IDs; use --to to advance without any".into()));
-        }
-        // Codes of another scheme decode to values all over the space, and passing them would use it up for good.
-        if let (Some(blocks), Some(mark)) = (kind.blocks().filter(|_| coder.is_some()), marks.get(&None)) {
-            let from = reached.max(blocks.start).max(Pace { space: blocks.space }.at((self.clock)().wall));
-            if mark.saturating_sub(from) > (blocks.space / 20).max(100 * count) {
-                return Err(AdminError::Unsafe(format!(
-                    "passing these codes would use up {:.0}% of {name}, so some were probably not made by it; keep other \
-                     codes apart by length, or run with --to {mark} if they are its own",
-                    100.0 * *mark as f64 / blocks.space as f64
-                )));
+        let (mut surveys, mut foreign) = (BTreeMap::<Lane, Survey>::new(), None);
+        for line in lines {
+            let line = line.map_err(AdminError::Invalid)?;
+            let is_header = || surveys.is_empty() && !line.text.contains(|c: char| c.is_ascii_digit());
+            match kind.decode(&line.text, coder.as_ref()) {
+                Ok(decoded) => {
+                    let value = decoded.counter.expect("an ID of a block kind has a value");
+                    match surveys.entry(decoded.day) {
+                        Entry::Occupied(mut survey) => survey.get_mut().add(value, line),
+                        Entry::Vacant(lane) => drop(lane.insert(Survey::new(value, line))),
+                    }
+                }
+                // Of the right shape, where there are more codes than a counter can reach.
+                Err(_) if kind.decode(&line.text, None).is_ok() => {
+                    foreign.get_or_insert_with(|| format!("{line} was not made by {name}; remove such lines"));
+                    passed_over.add(line);
+                }
+                Err(_) if line.is_null() || is_header() => passed_over.add(line),
+                Err(problem) => {
+                    return Err(AdminError::Invalid(format!(
+                        "{line} is not an ID of {name}: {problem}; give one ID a line, exported as text"
+                    )));
+                }
             }
         }
-        Ok(marks)
+        if surveys.is_empty() {
+            let seen = passed_over.first.as_ref().map(|line| format!(" ({line} is none)")).unwrap_or_default();
+            let none = format!("the file lists no IDs of {name}{seen}; use --to to advance without any");
+            return Err(foreign.map_or(AdminError::Invalid(none), AdminError::Unsafe));
+        }
+        doubts.extend(foreign);
+        Ok(surveys)
+    }
+
+    pub(super) async fn carry_out(&self, draft: Draft<'_>, options: AdvanceOptions) -> Result<Advanced, AdminError> {
+        draft.check(options)?;
+        let after = if options.dry_run {
+            draft.raised(draft.before.clone(), &draft.with_floors(&draft.record))?
+        } else {
+            // The floor goes first, so that the counter never runs again without it.
+            self.revise(&Address::Pool, |found| {
+                let Some(Record::Pool(stored)) = found else { return Err(AdminError::NoPool) };
+                if draft.needs_mending() && stored.is_handed_over && !draft.record.is_handed_over {
+                    return Err(draft.changed_meanwhile());
+                }
+                Ok(Some(Record::Pool(Rc::new(draft.with_floors(&stored)))))
+            })
+            .await?;
+            let record = self.pool().await?;
+            let raised = |found| {
+                let stored = if let Some(Record::Counter(counter)) = found { counter } else { None };
+                Ok(Some(Record::Counter(Some(draft.raised(stored, &record)?))))
+            };
+            self.revise(&draft.address, raised).await?.counter().ok_or(AdminError::NoPool)?.0
+        };
+        let mut warnings: Vec<_> = draft.doubts.iter().map(|doubt| format!("--force overrides: {doubt}")).collect();
+        let mut notes = Vec::from_iter(draft.passed_over.note());
+        if draft.needs_mending() {
+            warnings.push(
+                "this command cannot know which IDs sidecars still hold. Mending starts with stopping them all; if any \
+                 is running, stop the sidecars now and advance past the IDs issued since"
+                    .into(),
+            );
+        } else if draft.kind.blocks().is_some() {
+            notes.push(
+                "running sidecars drop the lower values that they hold at their next renewal; stop the sidecars first \
+                 if none may be issued"
+                    .into(),
+            );
+        }
+        Ok(Advanced { before: draft.before, after, codes: None, warnings, notes })
     }
 }
 
-fn counter_of<'a>(record: &'a PoolRecord, name: &Name) -> Result<(&'a Kind, Address), AdminError> {
+impl Draft<'_> {
+    /// Gives all doubts at once, so that whoever adds `--force` has seen what it overrides.
+    pub fn check(&self, options: AdvanceOptions) -> Result<(), AdminError> {
+        if options.force || self.doubts.is_empty() {
+            return Ok(());
+        }
+        let doubts = self.doubts.join(".\n");
+        Err(AdminError::Unsafe(format!("{doubts}.\nAn advance cannot be undone. If it is meant as it is, add --force")))
+    }
+
+    fn needs_mending(&self) -> bool {
+        self.before.as_ref().is_none_or(|counter| counter.frozen.is_some())
+    }
+
+    /// How far the lane is known to have come.
+    fn reached(&self, lane: Lane) -> u64 {
+        let next = self.before.as_ref().and_then(|counter| counter.next.get(&lane).copied());
+        let start = self.kind.blocks().map_or(0, |blocks| blocks.start);
+        next.unwrap_or(0).max(start).max(self.record.floor(self.name, lane))
+    }
+
+    fn aim_at(&mut self, kind: &BlockKind, value: u64, day: Option<Date>, paced: u64) -> Result<(), AdminError> {
+        let (name, space, lane) = (self.name, kind.blocks.space, day.or(self.today));
+        if day.is_some() && self.today.is_none() {
+            return Err(AdminError::Invalid(format!("{name} is not a dated generator; leave out --day")));
+        }
+        if value > space {
+            return Err(AdminError::Invalid(format!("{value} is past the end of {name}, which counts below {space}")));
+        }
+        let reached = self.reached(lane).max(paced).min(space);
+        // A day's values are back the next day, and so are cheaper than others.
+        let affordable = (space - reached) / if lane.is_some() { 2 } else { 20 };
+        let is_number = kind.pace().is_none() && lane.is_none();
+        let cause = if value.saturating_sub(reached) > affordable {
+            Some(format!("would use up {:.1}% of the values of {name}", 100.0 * value as f64 / space as f64))
+        } else if is_number && reached > kind.blocks.start && value / 100 > reached.max(SMALL) {
+            Some(format!("is over a hundred times the {reached} that {name} has reached"))
+        } else if is_number && reached < MAX_EXACT_INTEGER && value >= MAX_EXACT_INTEGER {
+            Some(format!("takes {name} past 2^53, from where JavaScript rounds numbers"))
+        } else {
+            None
+        };
+        self.doubts.extend(cause.map(|cause| format!("--to {value} {cause}; check its digits")));
+        self.marks.insert(lane, value);
+        Ok(())
+    }
+
+    fn with_floors(&self, record: &PoolRecord) -> PoolRecord {
+        let mut record = record.clone();
+        let closed = self.before.as_ref().and_then(|counter| counter.closed);
+        record.floors.retain(|(generator, lane), _| generator != self.name || lane.is_none() || *lane > closed);
+        self.marks.iter().for_each(|(lane, value)| record.raise_floor(self.name, *lane, *value));
+        record
+    }
+
+    /// What becomes of the `stored` counter under the floors of `record`.
+    fn raised(&self, stored: Option<Counter>, record: &PoolRecord) -> Result<Counter, AdminError> {
+        let seen = self.before.as_ref().and_then(|counter| counter.frozen);
+        // Only a freeze that the doubts have covered may be lifted.
+        let is_new = |why: Frozen| !self.needs_mending() || (why == Frozen::Exported && seen != Some(why));
+        let mut counter = match stored {
+            Some(counter) if !counter.frozen.is_some_and(is_new) => counter,
+            None if self.needs_mending() => Counter::unused(&self.kind, record.pool.shard),
+            _ => return Err(self.changed_meanwhile()),
+        };
+        if self.needs_mending() {
+            counter.frozen = None;
+            counter.close(self.today.and_then(|today| today.yesterday().ok()));
+        }
+        let floors = record.floors.iter().filter(|((generator, _), _)| generator == self.name);
+        floors.for_each(|((_, lane), floor)| counter.raise(*lane, *floor));
+        Ok(counter)
+    }
+
+    fn changed_meanwhile(&self) -> AdminError {
+        let name = self.name;
+        AdminError::Unsafe(format!(
+            "the counter of {name} was lost or frozen just now; stop the sidecars, then run this again"
+        ))
+    }
+}
+
+fn counter_of(record: &PoolRecord, name: &Name) -> Result<(Kind, Address), AdminError> {
     let counted =
         record.pool.generators.iter().filter_map(|(name, each)| Some((name, &each.kind, each.kind.counter_store()?)));
     match counted.clone().find(|(candidate, ..)| *candidate == name) {
-        Some((_, kind, store)) => Ok((kind, Address::Counter(name.clone(), store))),
+        Some((_, kind, store)) => Ok((kind.clone(), Address::Counter(name.clone(), store))),
         None => {
             let names: Vec<_> = counted.map(|(name, ..)| name.as_str()).collect();
             Err(AdminError::Invalid(format!(

@@ -4,19 +4,24 @@
 
 mod advance;
 mod apply;
+mod durability;
 mod export;
 mod import;
 mod lineage;
+mod list;
+mod listed_codes;
 mod objects;
 mod source;
 mod status;
+mod survey;
 
 use std::rc::Rc;
 
-pub use advance::{Advanced, Target};
+pub use advance::{AdvanceOptions, Advanced, Target};
 pub use apply::{ApplyOptions, Report};
 pub use export::Export;
 use futures_util::{StreamExt, TryStreamExt, stream};
+pub use list::Line;
 pub use status::Status;
 
 use crate::id::key::PoolKey;

@@ -24,12 +24,22 @@ pub fn report(result: anyhow::Result<()>) -> ExitCode {
     if error.downcast_ref::<std::io::Error>().is_some_and(|error| error.kind() == ErrorKind::BrokenPipe) {
         return ExitCode::SUCCESS;
     }
+    let message = without_quoted_urls(&format!("{error:#}"));
     if tracing::dispatcher::has_been_set() {
-        tracing::error!("{error:#}");
+        tracing::error!("{message}");
     } else {
-        super::print_to_stderr(format_args!("sideflake: {error:#}"));
+        super::print_to_stderr(format_args!("sideflake: {message}"));
     }
     code_of(&error).into()
+}
+
+/// A Redis URL may have strayed into a file, as in `store: redis://...`, and messages put what they cite in quotes.
+fn without_quoted_urls(message: &str) -> String {
+    let cut = |part: &str| match part.split_once("://") {
+        Some((scheme, _)) if scheme.starts_with("redis") && !scheme.contains(' ') => format!("{scheme}://..."),
+        _ => part.to_owned(),
+    };
+    message.split('"').map(cut).collect::<Vec<_>>().join("\"")
 }
 
 fn code_of(error: &anyhow::Error) -> u8 {

@@ -1,7 +1,7 @@
 //! Files named on the command line. `-` is standard input.
 
 use std::fs::File;
-use std::io::{self, BufRead, BufReader, Read};
+use std::io::{self, Read};
 use std::path::Path;
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
@@ -10,7 +10,7 @@ use super::exit::WrongInput;
 use crate::pool::{MAX_FILE_BYTES, PoolFile};
 
 /// Reads UTF-8, or what a byte order mark says.
-fn open(path: &Path) -> Result<impl Read + use<>, WrongInput> {
+pub fn open(path: &Path) -> Result<impl Read + use<>, WrongInput> {
     let source: Box<dyn Read> = if path == Path::new("-") {
         Box::new(io::stdin())
     } else {
@@ -42,21 +42,6 @@ pub fn pool_file(path: Option<&Path>) -> Result<PoolFile, WrongInput> {
         .map_err(|problems| WrongInput(format!("the pool file {} is not valid:{problems}", path.display())))
 }
 
-/// One ID a line, with its line number. Blank lines, and the quotes and empty columns of a CSV export, are passed over.
-pub fn ids(path: &Path) -> Result<impl Iterator<Item = Result<(usize, String), String>>, WrongInput> {
-    let lines = BufReader::new(open(path)?).lines().flat_map(|line| match line {
-        Ok(line) => line.trim_end().split('\r').map(|line| Ok(line.to_owned())).collect(),
-        Err(error) => vec![Err(error)],
-    });
-    Ok(lines.zip(1..).filter_map(move |(line, number)| match line {
-        Ok(line) => {
-            let id = line.trim_matches(|c: char| c.is_whitespace() || ",;\"'".contains(c));
-            (!id.is_empty()).then(|| Ok((number, id.to_owned())))
-        }
-        Err(error) => Some(Err(unreadable(path, &error).0)),
-    }))
-}
-
-fn unreadable(path: &Path, error: &io::Error) -> WrongInput {
+pub fn unreadable(path: &Path, error: &io::Error) -> WrongInput {
     WrongInput(format!("cannot read {}: {error}; check the path", path.display()))
 }

@@ -1,9 +1,12 @@
 //! The command line: flags, printing and exit codes.
 
+mod advance;
 mod ask;
 mod exit;
+mod id_list;
 mod input;
 mod manage;
+mod password;
 mod plan;
 mod serve;
 mod settings;
@@ -45,7 +48,7 @@ enum Command {
     Next(ask::Next),
     Decode(ask::Decode),
     Status(status::Status),
-    Advance(manage::Advance),
+    Advance(advance::Advance),
     Export(manage::Export),
     Import(manage::Import),
     Plan(plan::Plan),
@@ -57,6 +60,9 @@ enum Command {
 }
 
 pub fn main() -> ExitCode {
+    if let Err(error) = password::check_placement(&Cli::command()) {
+        return exit::report(Err(error.into()));
+    }
     let Cli { command, settings } = Cli::parse();
     let runtime = match tokio::runtime::Builder::new_current_thread().enable_all().build() {
         Ok(runtime) => runtime,

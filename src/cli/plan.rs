@@ -45,7 +45,7 @@ impl Plan {
     pub fn run(self) -> Result<()> {
         let (total, rate) = Needs::total_and_rate(self.total, self.rate).expect("clap requires one of the two");
         let needs = Needs { total, rate, sidecars: self.sidecars as u32, alphabet: self.alphabet, wishes: self.want };
-        let plan = plan::plan(&needs, clock::wall()).map_err(|problem| WrongInput(format!("--{problem}")))?;
+        let plan = plan::plan(&needs, clock::wall()).map_err(|problem| WrongInput(format!("--alphabet: {problem}")))?;
         let period = match self.total.and(self.rate) {
             Some(_) => seconds_in_words(needs.seconds()),
             None => format!("an assumed {ASSUMED_YEARS} years"),

@@ -1,12 +1,14 @@
 //! The flags that all commands share, and their defaults in a pod and elsewhere.
 
-use std::env;
 use std::path::{Path, PathBuf};
+use std::{env, fmt};
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use clap::Args;
 
 use super::exit::WrongInput;
+use super::password;
+use crate::admin::AdminError;
 use crate::client::POD_SOCKET;
 use crate::pool::Name;
 use crate::store::{Credentials, Kubernetes, Local, PoolStore, Redis, Stores};
@@ -29,6 +31,36 @@ pub struct Settings {
     /// For generators that use Redis: redis://[[USER]:PASSWORD@]HOST[:PORT][/DB], or rediss:// for TLS
     #[arg(long, global = true, env = "SIDEFLAKE_REDIS_URL", hide_env_values = true, value_name = "URL")]
     redis_url: Option<String>,
+    /// State that Redis keeps every acknowledged write by other means than its append-only file
+    #[arg(long, global = true, env = "SIDEFLAKE_REDIS_DURABLE", value_parser = switch)]
+    redis_durable: bool,
+}
+
+fn switch(text: &str) -> Result<bool, &'static str> {
+    match text.trim().to_lowercase().as_str() {
+        "true" => Ok(true),
+        "false" | "" => Ok(false),
+        _ => Err("write true or false"),
+    }
+}
+
+/// The pool that a command works on, and its store in words.
+pub struct Place {
+    pub pool: Name,
+    pub store: String,
+}
+
+impl Place {
+    /// Makes an error say which pool it is about.
+    pub fn name_in<T>(&self, result: Result<T, AdminError>) -> Result<T> {
+        result.with_context(|| self.to_string())
+    }
+}
+
+impl fmt::Display for Place {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "pool {} in {}", self.pool, self.store)
+    }
 }
 
 /// In a pod, or in the image.
@@ -48,6 +80,33 @@ impl Settings {
         })
     }
 
+    /// For commands that change or export a pool. Whoever has a kubeconfig may mean either store.
+    pub async fn chosen_stores(&self) -> Result<(Stores, Place)> {
+        if self.store.is_some() || self.namespace.is_some() || in_container() || !has_kubeconfig() {
+            return self.named_stores().await;
+        }
+        let arguments = password::arguments_to_paste();
+        let (flags, rest) =
+            arguments.split_at(arguments.iter().position(|text| text == "--").unwrap_or(arguments.len()));
+        let with_store = |store: &str| [flags, &["--store".into(), store.into()], rest].concat().join(" ");
+        Err(WrongInput(format!(
+            "there is a kubeconfig, so say which store is meant, or set SIDEFLAKE_STORE.\n\
+             For the cluster:\n  sideflake {}\nFor this machine:\n  sideflake {}",
+            with_store("kubernetes"),
+            with_store(&shlex::try_quote(&state_folder()?.to_string_lossy())?)
+        ))
+        .into())
+    }
+
+    pub async fn named_stores(&self) -> Result<(Stores, Place)> {
+        let (stores, namespace) = self.stores().await?;
+        let store = match &stores.pool {
+            PoolStore::Kubernetes(store) => format!("namespace {namespace} of the cluster {}", store.cluster().await?),
+            PoolStore::Local(store) => format!("the folder {}", std::path::absolute(store.folder())?.display()),
+        };
+        Ok((stores, Place { pool: self.pool.clone(), store }))
+    }
+
     /// The stores, and the pool's namespace; that is empty on a local store.
     pub async fn stores(&self) -> Result<(Stores, String)> {
         let (pool, namespace) = match self.store.as_deref() {
@@ -57,10 +116,13 @@ impl Settings {
         };
         let scope = if matches!(pool, PoolStore::Local(_)) { "local" } else { &namespace };
         let url = self.redis_url.as_deref().filter(|url| !url.trim().is_empty());
-        let redis = url
+        let mut redis = url
             .map(|url| Redis::new(url, scope, &self.pool))
             .transpose()
             .map_err(|problem| WrongInput(problem.into()))?;
+        if let Some(redis) = &mut redis {
+            redis.is_stated_durable = self.redis_durable;
+        }
         Ok((Stores { pool, redis, key_file: None }, namespace))
     }
 
@@ -94,6 +156,11 @@ impl Settings {
         }
         Ok(PoolStore::Local(Local::new(&store.map_or_else(state_folder, |store| Ok(store.into()))?, &self.pool)))
     }
+}
+
+fn has_kubeconfig() -> bool {
+    env::var_os("KUBECONFIG").is_some_and(|paths| !paths.is_empty())
+        || dirs::home_dir().is_some_and(|home| home.join(".kube/config").exists())
 }
 
 fn state_folder() -> Result<PathBuf> {

@@ -4,6 +4,7 @@ use anyhow::Result;
 use clap::Args;
 use serde_json::{Value, json};
 
+use super::settings::Place;
 use super::table::table;
 use super::{Settings, manage, print};
 use crate::admin;
@@ -23,10 +24,9 @@ pub struct Status {
 
 impl Status {
     pub async fn run(self, settings: &Settings) -> Result<()> {
-        let (stores, _) = settings.stores().await?;
-        let status = manage::admin(&stores).status().await?;
-        let pool = settings.pool.as_str();
-        if self.json { print(format_args!("{:#}", as_json(pool, &status))) } else { print(as_text(pool, &status)) }
+        let (stores, place) = settings.named_stores().await?;
+        let status = place.name_in(manage::admin(&stores).status().await)?;
+        if self.json { print(format_args!("{:#}", as_json(&place, &status))) } else { print(as_text(&place, &status)) }
     }
 }
 
@@ -39,7 +39,7 @@ fn counter_state(counter: &Result<Option<Counter>, StoreError>) -> String {
     }
 }
 
-fn as_json(pool: &str, status: &admin::Status) -> Value {
+fn as_json(place: &Place, status: &admin::Status) -> Value {
     let leases = status.leases.iter().map(|(machine, lease)| {
         let ceiling = lease.as_ref().and_then(|lease| lease.ceiling);
         json!({
@@ -64,7 +64,8 @@ fn as_json(pool: &str, status: &admin::Status) -> Value {
         entry
     });
     json!({
-        "pool": pool,
+        "pool": place.pool.as_str(),
+        "store": place.store,
         "store_time": status.store_time.to_string(),
         "key_fingerprint": status.record.key_fingerprint,
         "settings": safe_for_javascript(PoolFile::from(&status.record.pool).0.into()),
@@ -82,7 +83,7 @@ fn safe_for_javascript(value: Value) -> Value {
     }
 }
 
-fn as_text(name: &str, status: &admin::Status) -> String {
+fn as_text(place: &Place, status: &admin::Status) -> String {
     let (pool, none) = (&status.record.pool, || "-".to_owned());
     let (free, taken): (Vec<_>, Vec<_>) = status
         .leases
@@ -108,7 +109,7 @@ fn as_text(name: &str, status: &admin::Status) -> String {
         [name.to_string(), generator.kind_name().into(), shard, found.map_or_else(none, counter_state), next]
     });
     format!(
-        "pool {name}: {} of {} machine IDs free, lease_duration {}, max_clock_skew {}, shard {}\n\n{}\n\n{}",
+        "{place}\n{} of {} machine IDs free, lease_duration {}, max_clock_skew {}, shard {}\n\n{}\n\n{}",
         free.len(),
         pool.machine_ids.len(),
         duration_text(pool.lease_duration),

@@ -1,6 +1,7 @@
 //! Kinds that are unique by chance. Time and randomness come in as arguments.
 
 use std::collections::HashSet;
+use std::time::Duration;
 
 use rand::{CryptoRng, RngExt};
 use ulid::Ulid;
@@ -10,13 +11,16 @@ use super::grid::Tick;
 use super::{Decoded, Malformed, mulsid};
 use crate::time::UnixMs;
 
+/// IDs keep rising through a shorter step back of the clock. After a longer one they follow the clock, or one wrong
+/// reading would hold them in the future until the clock got there.
+const LONGEST_HOLD: Duration = Duration::from_mins(10);
+
 pub enum Chance {
     Uuid4,
     Uuid7(Rising),
     Ulid(Rising),
     MonotonicMulsid(Rising),
-    /// The tails drawn in the newest tick: 238,328 are so few that one batch would repeat some.
-    RandomMulsid(Tick, HashSet<u32>),
+    RandomMulsid(Drawn),
 }
 
 impl Chance {
@@ -26,20 +30,21 @@ impl Chance {
             Self::Uuid7(rising) => {
                 // Random steps keep one UUID from giving the next away.
                 let step = u128::from(rng.random::<u32>()) + 1;
-                let (tick, tail) = rising.advance(Tick(now.0), 1 << 74, step, rng);
+                let (tick, tail) = rising.at(now).advance(Tick(now.0), 1 << 74, step, rng);
                 let (version, variant) = (7 << 76, 0b10 << 62);
                 let bits = (tick.0 as u128) << 80 | version | (tail >> 62) << 64 | variant | (tail % (1 << 62));
                 write_uuid(Uuid::from_u128(bits), emit)
             }
             Self::Ulid(rising) => {
-                let (tick, tail) = rising.advance(Tick(now.0), 1 << 80, 1, rng);
+                let (tick, tail) = rising.at(now).advance(Tick(now.0), 1 << 80, 1, rng);
                 emit(Ulid::from_parts(tick.0 as u64, tail).array_to_str(&mut [0; 26]).as_bytes())
             }
             Self::MonotonicMulsid(rising) => {
-                let (tick, tail) = rising.advance(mulsid::GRID.tick_at(now), mulsid::TAILS.into(), 1, rng);
+                let (tick, tail) = rising.at(now).advance(mulsid::GRID.tick_at(now), mulsid::TAILS.into(), 1, rng);
                 emit(&mulsid::text(tick, tail as u32))
             }
-            Self::RandomMulsid(newest, drawn) => {
+            Self::RandomMulsid(drawn) => {
+                let Tails { newest, drawn } = drawn.at(now);
                 let crowded = drawn.len() as u32 > mulsid::TAILS / 4;
                 let tick = mulsid::GRID.tick_at(now).max(if crowded { newest.next() } else { *newest });
                 if tick != std::mem::replace(newest, tick) {
@@ -60,11 +65,44 @@ fn write_uuid(uuid: Uuid, emit: impl FnOnce(&[u8])) {
     emit(uuid.hyphenated().encode_lower(&mut Uuid::encode_buffer()).as_bytes())
 }
 
-/// A time and a random tail that together rise strictly, whatever the clock does.
-#[derive(Default)]
-pub struct Rising(Option<(Tick, u128)>);
+pub type Rising = Memory<Last>;
+pub type Drawn = Memory<Tails>;
 
-impl Rising {
+/// What a generator remembers of its IDs, until the clock steps back by more than `LONGEST_HOLD`.
+#[derive(Default)]
+pub struct Memory<T> {
+    /// The clock's, not the IDs': those may run ahead under load, which is no reason to forget them.
+    latest: UnixMs,
+    state: T,
+}
+
+impl<T: Default> Memory<T> {
+    fn at(&mut self, now: UnixMs) -> &mut T {
+        if self.latest.since(now) > LONGEST_HOLD {
+            *self = Self::default();
+        }
+        self.latest = self.latest.max(now);
+        &mut self.state
+    }
+}
+
+/// The tails drawn in the newest tick: 238,328 are so few that one batch would repeat some.
+pub struct Tails {
+    newest: Tick,
+    drawn: HashSet<u32>,
+}
+
+impl Default for Tails {
+    fn default() -> Self {
+        Self { newest: Tick(0), drawn: HashSet::new() }
+    }
+}
+
+/// A time and a random tail that together rise strictly.
+#[derive(Default)]
+pub struct Last(Option<(Tick, u128)>);
+
+impl Last {
     fn advance(&mut self, now: Tick, tails: u128, step: u128, rng: &mut impl CryptoRng) -> (Tick, u128) {
         *self.0.insert(match self.0 {
             Some((tick, tail)) if tick >= now && tail + step < tails => (tick, tail + step),

@@ -7,7 +7,7 @@ use crate::id::code::{Pace, Shape};
 use crate::id::dated::YEARS;
 use crate::id::ff1::MIN_DOMAIN;
 use crate::id::number::{COUNTER_SPACE, Encoding};
-use crate::pool::{Kind, Name, PoolFile, SpanKind, denied_share};
+use crate::pool::{self, Kind, Name, PoolFile, SpanKind, denied_share};
 use crate::time::UnixMs;
 
 /// The share of a counter that is planned to become IDs. The rest is for the blocks that restarts throw away.
@@ -39,10 +39,9 @@ pub struct Candidate {
 
 /// In order of preference.
 pub(super) fn all(needs: &Needs, now: UnixMs) -> Result<Vec<Candidate>, String> {
-    let probe = read_kind(&format!("{{kind: random, alphabet: {:?}}}", needs.alphabet))?;
-    let alphabet = &probe.checked_shape().expect("a random generator has a shape").alphabet;
+    let (alphabet, _) = pool::alphabet(needs.alphabet.trim())?;
     let shapes: Vec<_> =
-        (1..=Shape::max_length(alphabet)).map(|length| Shape { alphabet: alphabet.clone(), length }).collect();
+        (1..=Shape::max_length(&alphabet)).map(|length| Shape { alphabet: alphabet.clone(), length }).collect();
     let sizer = Sizer { needs, now, shapes };
     let random = sizer.random();
     let hash = sizer.hash(&random);
@@ -71,7 +70,7 @@ impl Candidate {
     }
 
     fn new(name: &str, settings: &str, note: impl Into<String>) -> Self {
-        let kind = read_kind(settings).expect("candidates keep within the pool file's limits");
+        let kind = read_kind(settings);
         Self {
             name: name.parse().expect("candidates have valid names"),
             settings: settings.into(),
@@ -88,10 +87,9 @@ impl Candidate {
     }
 }
 
-fn read_kind(settings: &str) -> Result<Kind, String> {
+fn read_kind(settings: &str) -> Kind {
     let pool = PoolFile::parse(&format!("generators: {{id: {settings}}}")).and_then(|file| file.check());
-    let pool = pool.map_err(|problems| problems.0.join("; ").replace("generators.id.", ""))?;
-    Ok(pool.generators["id"].kind.clone())
+    pool.expect("candidates keep within the pool file's limits").generators["id"].kind.clone()
 }
 
 struct Sizer<'a> {

@@ -166,7 +166,15 @@ fn blocks(reader: &mut Reader, default_start: &str, space: Option<u64>) -> Optio
 }
 
 fn shape(reader: &mut Reader) -> Option<Shape> {
-    let alphabet = reader.scalar("alphabet", Some("base62"), |text| match choose(text, &Alphabet::NAMED) {
+    let alphabet = reader.scalar("alphabet", Some("base62"), alphabet);
+    let longest = alphabet.as_ref().map_or(code::MAX_LENGTH, Shape::max_length);
+    let length = reader.number("length", Some("7"), 1..=longest as u64);
+    Some(Shape { alphabet: alphabet?, length: length? as usize })
+}
+
+/// An alphabet as the pool file spells it, and its canonical spelling.
+pub fn alphabet(text: &str) -> Result<(Alphabet, String), String> {
+    match choose(text, &Alphabet::NAMED) {
         Ok((alphabet, name)) => Ok((alphabet, name.to_owned())),
         // "base32" has six different characters, but nobody means those as digits.
         Err(unknown) if is_like_a_name(text) => Err(format!("{unknown}; or list the characters themselves")),
@@ -174,10 +182,7 @@ fn shape(reader: &mut Reader) -> Option<Shape> {
             Ok(alphabet) => Ok((alphabet, text.to_owned())),
             Err(problem) => Err(format!("{unknown}, and not a list of characters either: {problem}")),
         },
-    });
-    let longest = alphabet.as_ref().map_or(code::MAX_LENGTH, Shape::max_length);
-    let length = reader.number("length", Some("7"), 1..=longest as u64);
-    Some(Shape { alphabet: alphabet?, length: length? as usize })
+    }
 }
 
 fn is_like_a_name(text: &str) -> bool {

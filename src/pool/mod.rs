@@ -19,7 +19,7 @@ use std::time::Duration;
 pub use advice::denied_share;
 pub use change::{ChangeError, Resolved};
 pub use file::{MAX_FILE_BYTES, PoolFile};
-pub use generator::GeneratorSpec;
+pub use generator::{GeneratorSpec, alphabet};
 pub use kind::{BlockFormat, BlockKind, Blocks, Candidates, ChanceKind, CheckKind, CounterStore, Kind, SpanKind};
 pub use machine_ids::MachineIds;
 pub use name::Name;

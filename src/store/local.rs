@@ -1,7 +1,7 @@
 //! The local store: a JSON file for each record, in one folder for each pool.
 //!
 //! A lock file orders the calls of all processes. A write is synced, renamed into place and the folder synced before
-//! it counts, so a power cut leaves the old record or the new one.
+//! it counts, so a power cut leaves the old record or the new one. A read writes nothing, and works on a backup too.
 
 use std::fs::{self, DirBuilder, File, OpenOptions, TryLockError};
 use std::io::{self, ErrorKind, Write};
@@ -62,9 +62,7 @@ impl Local {
         let unusable = |problem: &str| StoreError::Unusable(format!("cannot use {}: {problem}", path.display()));
         let document = self.exchange(path.clone(), call).await.map_err(|error| match error.kind() {
             ErrorKind::AlreadyExists if error.raw_os_error().is_none() => StoreError::Conflict,
-            ErrorKind::InvalidData => {
-                unusable("it is damaged; follow the recovery steps in the manual for a lost record")
-            }
+            ErrorKind::InvalidData => unusable(&format!("it is damaged. {}", way_out(call.address()))),
             ErrorKind::PermissionDenied
             | ErrorKind::ReadOnlyFilesystem
             | ErrorKind::NotADirectory
@@ -88,7 +86,9 @@ impl Local {
                 Some((expected, fields))
             }
         };
-        let (lock, folder) = (self.lock().await?, self.folder.clone());
+        let is_swap = swap.is_some();
+        let lock = self.lock(is_swap).await?;
+        let folder = self.folder.clone();
         let locked = move || {
             let _lock = lock;
             let mut document = load(&path)?;
@@ -100,24 +100,50 @@ impl Local {
                 let (uid, revision) = document.map_or_else(fresh, |stored| (stored.uid, stored.revision + 1));
                 document = Some(save(&path, Document { uid, revision, fields })?);
             }
-            // After a read too: the writer may have died before its own sync.
-            File::open(folder)?.sync_all()?;
-            Ok(document)
+            // After a read too: the writer may have died before its own sync. Read-only media have nothing to sync.
+            let cannot_sync = [ErrorKind::ReadOnlyFilesystem, ErrorKind::InvalidInput];
+            match File::open(folder)?.sync_all() {
+                Err(error) if is_swap || !cannot_sync.contains(&error.kind()) => Err(error),
+                _ => Ok(document),
+            }
         };
         tokio::task::spawn_blocking(locked).await?
     }
 
     /// Polls, so that a stopped process that holds the lock costs a time-out and no thread.
-    async fn lock(&self) -> io::Result<File> {
-        create_durably(&self.folder)?;
-        let file = private_file(&self.folder.join("lock"))?;
+    async fn lock(&self, is_swap: bool) -> io::Result<Option<File>> {
+        let path = self.folder.join("lock");
+        let file = if is_swap {
+            create_durably(&self.folder)?;
+            private_file(&path)?
+        } else if path.try_exists()? {
+            File::open(path)?
+        } else {
+            return Ok(None);
+        };
         loop {
             match file.try_lock() {
-                Ok(()) => return Ok(file),
+                Ok(()) => return Ok(Some(file)),
                 Err(TryLockError::WouldBlock) => tokio::time::sleep(Duration::from_millis(1)).await,
                 Err(TryLockError::Error(error)) => return Err(error),
             }
         }
+    }
+}
+
+/// An older copy of a Lease or a counter would repeat IDs, so those are deleted, which the pool knows how to survive.
+fn way_out(address: &Address) -> String {
+    let manual = "\"A damaged local store\" in docs/cli.md";
+    match address {
+        Address::Lease(_) => "Do not restore an older copy. Delete it and run `sideflake apply`: its machine ID comes \
+                              back after a quarantine"
+            .into(),
+        Address::Counter(name, _) => format!(
+            "Do not restore an older copy. Stop the sidecars, delete it, and run `sideflake advance {name} --past-ids \
+             FILE` with the IDs that were issued"
+        ),
+        Address::Key => format!("Restore this one file from a backup or an export, as under {manual}"),
+        Address::Pool => format!("Keep the other files, and rebuild this one from the pool file, as under {manual}"),
     }
 }
 

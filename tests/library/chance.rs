@@ -5,7 +5,6 @@ use std::collections::HashSet;
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
 use sideflake::id::chance::{Chance, Rising};
-use sideflake::id::grid::Tick;
 use sideflake::id::mulsid;
 use sideflake::pool::{ChanceKind, Kind};
 use sideflake::time::UnixMs;
@@ -26,7 +25,7 @@ fn time_of(kind: &Kind, id: &str) -> UnixMs {
 }
 
 #[test]
-fn they_rise_strictly_whatever_the_clock_does() {
+fn they_rise_strictly_through_small_steps_of_the_clock() {
     for (kind, chance) in rising_kinds() {
         let (mut rng, mut time) = (StdRng::seed_from_u64(2), NOW);
         let times = (0..20_000).map(|_| {
@@ -48,6 +47,19 @@ fn they_hold_their_time_while_the_clock_is_behind() {
 }
 
 #[test]
+fn they_follow_the_clock_after_a_step_back_of_over_ten_minutes() {
+    for kind in [ChanceKind::Uuid7, ChanceKind::Ulid, ChanceKind::MonotonicMulsid, ChanceKind::RandomMulsid] {
+        // The steps are whole MULSID ticks.
+        for (step, follows) in [(599_994, false), (600_003, true), (7_200_000, true)] {
+            let (fast, later) = (UnixMs(NOW.0 + step), UnixMs(NOW.0 + 9));
+            let ids = issue(kind.start(), [fast, NOW, later]);
+            let times: Vec<_> = ids.iter().map(|id| time_of(&Kind::Chance(kind), id)).collect();
+            assert_eq!(times, if follows { [fast, NOW, later] } else { [fast; 3] }, "{kind:?}");
+        }
+    }
+}
+
+#[test]
 fn a_monotonic_mulsid_moves_to_the_next_tick_on_overflow() {
     let ids = issue(Chance::MonotonicMulsid(Rising::default()), vec![NOW; mulsid::TAILS as usize + 1]);
     assert!(ids.is_sorted_by(|a, b| a < b));
@@ -60,7 +72,7 @@ fn a_monotonic_mulsid_moves_to_the_next_tick_on_overflow() {
 #[test]
 fn random_mulsids_of_one_sidecar_never_repeat() {
     let times = (0..100_000).map(|n| UnixMs(NOW.0 - n % 2 * 9));
-    let ids = issue(Chance::RandomMulsid(Tick(0), HashSet::new()), times);
+    let ids = issue(ChanceKind::RandomMulsid.start(), times);
     assert_eq!(ids.iter().collect::<HashSet<_>>().len(), ids.len());
     assert_eq!(time_of(&Kind::Chance(ChanceKind::RandomMulsid), ids.last().unwrap()), UnixMs(NOW.0 + 9));
 }

@@ -30,7 +30,7 @@ fn the_commands_read_files_from_windows_and_spreadsheets() {
         utf16("1200\r\n9000\r\n"),
     ] {
         let output = run_with_file(&[("apply --config", &pool_file), ("advance row --past-ids", &ids)]);
-        assert_eq!(output.stdout, b"row: next is 9001\n", "{output:?}");
+        assert_eq!(output.stdout, b"row: next is 9001 (was 1000)\n", "{output:?}");
     }
 }
 

@@ -8,8 +8,8 @@ use sideflake::admin::{Admin, AdminError, ApplyOptions, Export};
 use sideflake::id::grid::MachineId;
 use sideflake::pool::{CounterStore, PoolFile};
 use sideflake::record::{Address, Call, Fields, Lease, Record};
-use sideflake::store::manifest::{self, Location};
 use sideflake::store::Stores;
+use sideflake::store::manifest::{self, Location};
 use sideflake::time::UnixMs;
 
 use crate::given::{NOW, fixture, key, pool};

@@ -1,5 +1,6 @@
 //! The library's formats and checks, with no server. A module for each subject.
 
+mod advance;
 mod chance;
 mod changes;
 mod codes;

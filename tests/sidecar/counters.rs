@@ -99,7 +99,7 @@ fn mend(home: &Home, mut sidecar: Sidecar, issued: &[String]) {
 fn a_running_sidecar_drops_what_it_holds_below_an_advance() {
     let home = Home::with_pool(POOL);
     let sidecar = home.start();
-    assert_eq!(home.run(&["advance", "row", "--to", "50000"]).success(), "row: next is 50000\n");
+    assert_eq!(home.run(&["advance", "row", "--to", "50000"]).success(), "row: next is 50000 (was 11000)\n");
     sidecar.wait_for_renewals(2);
     assert_eq!(sidecar.id("row"), "50000");
     home.run(&["advance", "row", "--to", "2000"]);

@@ -2,6 +2,7 @@
 
 mod harness;
 
+mod advance;
 mod client;
 mod command_line;
 mod counters;
@@ -14,4 +15,5 @@ mod mistakes;
 mod probes;
 mod redis;
 mod socket;
+mod stores;
 mod supervision;

@@ -1,10 +1,7 @@
 //! The kinds that are unique by chance: they need no store.
 #![deny(clippy::wildcard_enum_match_arm)]
 
-use std::collections::HashSet;
-
-use crate::id::chance::{self, Chance, Rising};
-use crate::id::grid::Tick;
+use crate::id::chance::{self, Chance, Drawn, Rising};
 use crate::id::{Decoded, Malformed, mulsid};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -23,7 +20,7 @@ impl ChanceKind {
             Self::Uuid4 => Chance::Uuid4,
             Self::Uuid7 => Chance::Uuid7(Rising::default()),
             Self::Ulid => Chance::Ulid(Rising::default()),
-            Self::RandomMulsid => Chance::RandomMulsid(Tick(0), HashSet::new()),
+            Self::RandomMulsid => Chance::RandomMulsid(Drawn::default()),
             Self::MonotonicMulsid => Chance::MonotonicMulsid(Rising::default()),
         }
     }

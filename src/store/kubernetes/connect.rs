@@ -3,7 +3,7 @@
 use hyper_util::client::legacy::{self, connect::HttpConnector};
 use hyper_util::rt::TokioExecutor;
 use kube::client::ConfigExt;
-use kube::config::{KubeConfigOptions, KubeconfigError};
+use kube::config::{KubeConfigOptions, Kubeconfig, KubeconfigError};
 use kube::{Client, Config};
 use tower::{BoxError, ServiceBuilder};
 
@@ -23,6 +23,18 @@ pub(super) async fn connect(credentials: Credentials) -> Result<Client, StoreErr
     let client = if config.proxy_url.is_some() { Client::try_from(config) } else { direct(config) };
     client
         .map_err(|error| StoreError::Unusable(format!("cannot set up the Kubernetes client: {}", with_causes(&error))))
+}
+
+/// The API server's address, after the kubeconfig's name for it. A login in the address is left out.
+pub(super) async fn cluster(credentials: Credentials) -> Result<String, StoreError> {
+    let url = load(credentials).await.map_err(StoreError::Unusable)?.cluster_url;
+    let port = url.port().map(|port| format!(":{port}")).unwrap_or_default();
+    let context = match credentials {
+        Credentials::Kubeconfig => Kubeconfig::read().ok().and_then(|file| file.current_context),
+        Credentials::ServiceAccount => None,
+    };
+    let context = context.map(|context| format!("{context} ")).unwrap_or_default();
+    Ok(format!("{context}at {}{port}", url.host().unwrap_or_default()))
 }
 
 async fn load(credentials: Credentials) -> Result<Config, String> {

@@ -40,6 +40,10 @@ impl Kubernetes {
         }
     }
 
+    pub async fn cluster(&self) -> Result<String, StoreError> {
+        connect::cluster(self.credentials).await
+    }
+
     async fn client(&self) -> Result<Client, StoreError> {
         if let Some(client) = self.client.borrow().clone() {
             return Ok(client);

@@ -1,8 +1,8 @@
 //! The Redis store. A generator is one hash: its counter record in the field `#record`, and a field for each registered
 //! code. So registrations cannot vanish without the record that vouches for them.
 
-mod durability;
 mod register;
+mod settings;
 
 use std::cell::RefCell;
 use std::time::Duration;
@@ -20,8 +20,12 @@ use crate::time::UnixMs;
 const DAMAGED: &str = "it is damaged; delete it, then mend the generator with `sideflake advance`";
 
 pub struct Redis {
+    /// The operator's word that it keeps every acknowledged write, whatever its settings say.
+    pub is_stated_durable: bool,
     client: Client,
     key_prefix: String,
+    /// Dropped at every failure. The `redis` crate's connection manager would keep one that times out or leads to a
+    /// demoted primary, and would never repeat a refused login.
     connection: RefCell<Option<MultiplexedConnection>>,
     /// Lets one caller connect for all.
     connecting: tokio::sync::Mutex<()>,
@@ -37,6 +41,7 @@ impl Redis {
              with the password percent-encoded",
         )?;
         Ok(Self {
+            is_stated_durable: false,
             client,
             key_prefix: format!("sideflake:{scope}:{pool}:"),
             connection: RefCell::new(None),

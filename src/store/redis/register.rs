@@ -70,17 +70,22 @@ impl Redis {
         }
     }
 
-    /// Marks codes as taken, whatever state the record is in, and tells sidecars to accept the result.
+    /// Marks codes as taken, whatever state the record is in.
     pub async fn register_listed(&self, name: &Name, codes: &[String]) -> Result<(), StoreError> {
+        if codes.is_empty() {
+            return Ok(());
+        }
+        let (key, mut pipeline) = (self.key(name), redis::pipe());
+        for code in codes {
+            pipeline.hset_nx(&key, code, "").ignore();
+        }
+        pipeline.exec_async(&mut self.connect().await?).await.map_err(|error| self.failure(&error))
+    }
+
+    /// Tells sidecars to accept the registrations as they now stand.
+    pub async fn note_mend(&self, name: &Name) -> Result<(), StoreError> {
         let (key, mut connection) = (self.key(name), self.connect().await?);
         let written = async {
-            for codes in codes.chunks(10_000) {
-                let mut pipeline = redis::pipe();
-                for code in codes {
-                    pipeline.hset_nx(&key, code, "").ignore();
-                }
-                pipeline.exec_async(&mut connection).await?;
-            }
             let (seconds, micros): (u64, u64) = redis::cmd("TIME").query_async(&mut connection).await?;
             redis::Cmd::hset(&key, "#mended", seconds * 1000 + micros / 1000).exec_async(&mut connection).await
         };

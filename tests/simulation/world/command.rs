@@ -6,7 +6,7 @@ use std::pin::Pin;
 use std::rc::Rc;
 use std::task::{Context, Poll, Waker};
 
-use sideflake::admin::{Admin, AdminError, ApplyOptions, Export, Target};
+use sideflake::admin::{Admin, AdminError, AdvanceOptions, ApplyOptions, Export, Line, Target};
 use sideflake::id::key::PoolKey;
 use sideflake::pool::{Name, PoolFile};
 use sideflake::record::{Call, Lane, Outcome, StoreError};
@@ -37,12 +37,16 @@ impl Command {
         let store = Rc::clone(&port);
         let future = Box::pin(async move {
             let admin = Admin { store: &*store, clock: &|| store.now.get() };
+            let forced = AdvanceOptions { force: true, ..AdvanceOptions::default() };
             match order {
                 Order::Apply(file) => drop(admin.apply(&file, &new_key, ApplyOptions::default()).await?),
-                Order::AdvanceTo(name, day, value) => drop(admin.advance(&name, Target::To { value, day }).await?),
+                Order::AdvanceTo(name, day, value) => {
+                    drop(admin.advance(&name, Target::To { value, day }, forced).await?)
+                }
                 Order::AdvancePast(name, ids) => {
-                    let mut lines = ids.iter().enumerate().map(|(line, id)| Ok((line, id.text().to_owned())));
-                    admin.advance(&name, Target::PastIds(&mut lines)).await?;
+                    let mut lines =
+                        ids.iter().enumerate().map(|(number, id)| Ok(Line { number, text: id.text().to_owned() }));
+                    admin.advance(&name, Target::PastIds(&mut lines), forced).await?;
                 }
                 Order::Export { freeze } => return admin.export(freeze).await.map(Some),
                 Order::Import { export, own, source_retired } => {

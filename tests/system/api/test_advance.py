@@ -21,6 +21,14 @@ def test_running_sidecars_drop_what_they_hold_below_the_new_floor(kube_pool: Poo
     assert min(map(int, sidecar.ids("row", 1000))) > 5_000_000
 
 
+def test_commands_name_the_cluster_and_the_namespace(kube_pool: Pool, namespace: Namespace) -> None:
+    place = f"in namespace {namespace.name} of the cluster "
+    assert place in kube_pool.run("advance", "row", "--to", "5", expect=1).stderr
+    assert place in kube_pool.apply(pool_file()).stdout
+    assert place in kube_pool.run("advance", "row", "--to", "5").stderr
+    assert " at 127.0.0.1:" in kube_pool.status()["store"]
+
+
 def test_advance_never_lowers(kube_pool: Pool, namespace: Namespace) -> None:
     kube_pool.apply(pool_file())
     kube_pool.run("advance", "row", "--to", "9000")

@@ -117,8 +117,6 @@ def test_a_content_keeps_its_code_when_a_word_in_it_is_denied_later(pool: Pool) 
 def test_codes_of_an_earlier_system_can_be_marked_as_taken(pool: Pool) -> None:
     pool.apply(pool_file({"link": {"kind": "random", **TINY}}))
     sidecar, taken = pool.start(), sorted(SPACE)[:200]
-    wrong = pool.run("advance", "link", "--past-ids", "-", stdin="ZZZZ\nabcd\n", expect=2)
-    assert "line 2" in wrong.stderr
     pool.run("advance", "link", "--past-ids", "-", stdin="\n".join(taken))
     assert sorted(drain(sidecar, 1)) == sorted(SPACE)[200:]
     assert fullness(sidecar, "link") == 1

@@ -7,8 +7,9 @@ from contextlib import AbstractContextManager, closing, contextmanager
 
 import pytest
 
-from harness import Pool, RedisServer, Sidecar, UnixConnection, until
+from harness import Pool, RedisServer, Sidecar, UnixConnection, free_port, until
 from redis_store.asking import hashed, take, traffic, wait_for_state
+from redis_store.losses import replica_of
 from redis_store.pool_file import BLOCKS, CLAIMS, SELDOM, key, pool_file
 
 OTHERS = {"snowflake": {"kind": "snowflake"}, "plain": {"kind": "counter", "block": 10}}
@@ -139,6 +140,21 @@ def test_a_restart_between_two_requests_goes_unnoticed(
     with killed(redis_server):
         pass
     assert sidecar.ids("link")
+
+
+def test_a_failover_is_followed_while_the_old_primary_stays_connected(
+    pool: Pool, redis_server: RedisServer
+) -> None:
+    pool.apply(pool_file(CLAIMS, lease_duration=SELDOM))
+    sidecar = pool.start()
+    with replica_of(redis_server) as replica:
+        address, elsewhere = redis_server.port, free_port()
+        replica.cli("replicaof", "no", "one")
+        assert redis_server.cli("config", "set", "port", str(elsewhere)) == "OK"
+        assert replica.cli("config", "set", "port", str(address)) == "OK"
+        redis_server.port, replica.port = elsewhere, address
+        assert redis_server.cli("replicaof", "127.0.0.1", str(address)) == "OK"
+        assert replica.cli("hexists", key("link"), take(sidecar, "link")[0]) == "1"
 
 
 def test_kills_in_the_middle_of_traffic_repeat_nothing(

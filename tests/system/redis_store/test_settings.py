@@ -40,7 +40,7 @@ def test_a_durable_redis_draws_no_warning(
     assert pool.apply(pool_file(BLOCKS)).stderr == ""
 
 
-@pytest.mark.parametrize(
+HIDINGS = pytest.mark.parametrize(
     "hiding",
     [
         ("--rename-command", "CONFIG", ""),
@@ -48,6 +48,41 @@ def test_a_durable_redis_draws_no_warning(
     ],
     ids=["renamed", "acl"],
 )
+
+
+@HIDINGS
+def test_where_config_is_hidden_info_decides(
+    local_pool: Pool, scratch: Path, hiding: tuple[str, ...]
+) -> None:
+    evicting = ("--appendonly", "no", "--maxmemory-policy", "allkeys-lru")
+    with RedisServer(scratch / "cache", *hiding, *evicting) as redis:
+        local_pool.env["SIDEFLAKE_REDIS_URL"] = redis.url
+        assert "appendonly is no" in local_pool.apply(pool_file(BLOCKS), expect=4).stderr
+        assert "evicts" in local_pool.apply(pool_file(BLOCKS), "--redis-durable", expect=4).stderr
+        assert redis.cli("dbsize") == "0"
+
+
+@pytest.mark.parametrize(
+    "flags",
+    [
+        ("--appendonly", "no"),
+        ("--appendonly", "no", "--rename-command", "CONFIG", ""),
+        ("--rename-command", "INFO", "", "--rename-command", "CONFIG", ""),
+    ],
+    ids=["shown", "by-info", "hidden"],
+)
+def test_no_append_only_file_takes_the_operators_word(
+    local_pool: Pool, scratch: Path, flags: tuple[str, ...]
+) -> None:
+    with RedisServer(scratch / "managed", *flags) as redis:
+        local_pool.env["SIDEFLAKE_REDIS_URL"] = redis.url
+        assert "--redis-durable" in local_pool.apply(pool_file(BLOCKS), expect=4).stderr
+        for word, code in [("", 4), ("false", 4), ("flase", 2), ("true", 0)]:
+            local_pool.apply(pool_file(BLOCKS), env={"SIDEFLAKE_REDIS_DURABLE": word}, expect=code)
+        local_pool.apply(pool_file(BLOCKS), "--redis-durable")
+
+
+@HIDINGS
 def test_hidden_settings_draw_a_warning_that_says_what_to_check(
     local_pool: Pool, scratch: Path, hiding: tuple[str, ...]
 ) -> None:

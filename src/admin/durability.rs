@@ -1,0 +1,93 @@
+//! `apply` and `import` refuse a Redis that can lose a write which it has acknowledged.
+
+use super::{Admin, AdminError, ApplyOptions, Export, Report};
+use crate::id::key::PoolKey;
+use crate::pool::{CounterStore, Pool, PoolFile};
+use crate::store::Stores;
+
+const POLICY: &str = "maxmemory-policy";
+/// What puts each write on disk before its reply.
+const ON_DISK: [(&str, &str); 3] =
+    [("appendonly", "yes"), ("appendfsync", "always"), ("no-appendfsync-on-rewrite", "no")];
+const NEEDED: &str = "appendonly yes, appendfsync always, no-appendfsync-on-rewrite no, \
+    and a maxmemory-policy of noeviction or volatile-*";
+const OR_STATE_IT: &str = "If the service keeps every acknowledged write by other means, say so with --redis-durable \
+    (SIDEFLAKE_REDIS_DURABLE=true, or the chart's redis.durable)";
+
+impl Admin<'_, Stores> {
+    pub async fn check_and_apply(
+        &self,
+        file: &PoolFile,
+        new_key: &PoolKey,
+        options: ApplyOptions,
+    ) -> Result<Report, AdminError> {
+        let stored = self.find_pool().await?;
+        let planned = file.resolve(stored.as_ref().map(|(record, _)| &record.pool), (self.clock)().wall)?;
+        let warnings = self.check_redis([&planned.pool]).await?;
+        let mut report = self.apply(file, new_key, options).await?;
+        report.warnings.extend(warnings);
+        Ok(report)
+    }
+
+    pub async fn check_and_import(
+        &self,
+        export: &Export,
+        own: &PoolFile,
+        source_retired: bool,
+    ) -> Result<Report, AdminError> {
+        let warnings = self.check_redis([&export.record.pool].into_iter().chain(&own.check().ok())).await?;
+        let mut report = self.import(export, own, source_retired).await?;
+        report.warnings.extend(warnings);
+        Ok(report)
+    }
+
+    /// Gives warnings. Pools that keep nothing in Redis need none.
+    async fn check_redis(&self, pools: impl IntoIterator<Item = &Pool>) -> Result<Vec<String>, AdminError> {
+        let mut generators = pools.into_iter().flat_map(|pool| &pool.generators);
+        let Some((name, _)) = generators.find(|(_, each)| each.kind.counter_store() == Some(CounterStore::Redis))
+        else {
+            return Ok(Vec::new());
+        };
+        let redis = self.store.redis().map_err(|error| AdminError::Invalid(format!("generators.{name}: {error}")))?;
+        let on_disk = if redis.is_stated_durable { &[][..] } else { &ON_DISK };
+        let names: Vec<_> = on_disk.iter().map(|(name, _)| *name).chain([POLICY]).collect();
+        let settings = redis.settings(&names).await?;
+
+        let mut wrong = Vec::new();
+        for (name, needed) in on_disk {
+            match settings.get(name) {
+                Some(value) if value != needed => wrong.push(format!("{name} is {value}")),
+                None if *name == "appendonly" => wrong.push("it hides whether appendonly is on".to_owned()),
+                _ => {}
+            }
+        }
+        let way_out = if wrong.is_empty() { String::new() } else { format!(". {OR_STATE_IT}") };
+        // Our keys never expire, so a volatile policy leaves them alone.
+        let evicting =
+            settings.get(POLICY).filter(|policy| *policy != "noeviction" && !policy.starts_with("volatile-"));
+        wrong.extend(evicting.map(|policy| format!("{POLICY} is {policy}, which evicts sideflake's keys")));
+        if !wrong.is_empty() {
+            return Err(AdminError::Unsafe(format!(
+                "this Redis can lose acknowledged writes and so repeat IDs ({}); it needs {NEEDED}{way_out}",
+                wrong.join("; ")
+            )));
+        }
+
+        let mut warnings = Vec::new();
+        let hidden: Vec<_> = names.iter().copied().filter(|name| !settings.contains_key(name)).collect();
+        if !hidden.is_empty() {
+            warnings.push(format!(
+                "this Redis hides {}; check with its provider that it has {NEEDED}, and that a failover loses no write",
+                hidden.join(", ")
+            ));
+        }
+        if !redis.is_stated_durable && redis.has_replicas().await? {
+            warnings.push(
+                "this Redis has replicas, and a failover to one that lags loses writes; sidecars freeze a generator \
+                 when they notice, but IDs can repeat before then"
+                    .into(),
+            );
+        }
+        Ok(warnings)
+    }
+}
