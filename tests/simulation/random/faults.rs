@@ -36,12 +36,13 @@ pub const ALL: [(&str, Fault); 20] = [
 ];
 
 /// Some are listed twice, to make them likelier.
-pub const MOVES: [(&str, Fault); 6] = [
+pub const MOVES: [(&str, Fault); 7] = [
     ("operator: move to another cluster", moves::move_on),
     ("operator: move to another cluster", moves::move_on),
     ("operator: move to another cluster", moves::move_on),
     ("operator: earlier cluster wound up", moves::wind_up),
     ("operator: export replayed", moves::replay),
+    ("operator: advance on a frozen pool", moves::thaw),
     ("operator: racing apply", operator::apply),
 ];
 

@@ -169,3 +169,13 @@ pub fn replay(run: &mut Schedule) -> Option<()> {
     _ = run.insist(cluster, Order::Import { export, own: pool_file(json!({})), source_retired });
     Some(())
 }
+
+/// Someone sees `counter_frozen` at a source, and reaches for `advance`.
+pub fn thaw(run: &mut Schedule) -> Option<()> {
+    let cluster = run.any_cluster();
+    let record = run.world.clusters[cluster].pool().filter(|record| record.is_handed_over)?;
+    let counted: Vec<_> = record.pool.generators.iter().filter(|(_, each)| each.kind.blocks().is_some()).collect();
+    let name = counted.choose(&mut run.world.rng)?.0.clone();
+    run.start_command(cluster, Order::Thaw(name));
+    Some(())
+}

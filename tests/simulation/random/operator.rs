@@ -15,7 +15,7 @@ impl Schedule {
     }
 
     pub fn start_command(&mut self, cluster: usize, order: Order) -> Process {
-        let is_advance = matches!(order, Order::AdvanceTo(..) | Order::AdvancePast(..));
+        let is_advance = matches!(order, Order::AdvanceTo(..) | Order::AdvancePast(..) | Order::Thaw(_));
         let command = self.world.start_command(cluster, order);
         self.commands.push(command);
         if is_advance {

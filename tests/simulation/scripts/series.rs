@@ -291,3 +291,41 @@ fn a_floor_that_the_counter_has_not_reached_moves_too() {
     world.hand(BLUE, GREEN, "machine_ids: 1", false);
     assert_eq!(world.clusters[GREEN].counter(&counter_of("row")).unwrap().next[&None], 5000);
 }
+
+fn thawing() -> Order {
+    Order::Thaw("row".parse().unwrap())
+}
+
+#[test]
+fn advance_revives_no_counter_of_a_frozen_pool() {
+    let mut world = pool("");
+    world.export_of(BLUE, true);
+    let frozen = world.clusters[BLUE].delete(&counter_of("row")).unwrap();
+    world.must_refuse(BLUE, thawing(), "--force");
+
+    world.clusters[BLUE].put(&counter_of("row"), frozen);
+    world.edit_record(BLUE, |record| record.is_handed_over = false);
+    world.must_refuse(BLUE, thawing(), "--force");
+}
+
+#[test]
+fn an_overtaken_advance_does_not_thaw_a_later_freeze() {
+    for is_lost in [false, true] {
+        let start = || {
+            let mut world = pool("");
+            if is_lost {
+                world.clusters[BLUE].delete(&counter_of("row"));
+            }
+            let command = world.start_command(BLUE, thawing());
+            (world, command)
+        };
+        at_every_point(start, |mut world, first| {
+            world[first].paused_until = NEVER;
+            world.must(BLUE, thawing());
+            world.export_of(BLUE, true);
+            world[first].paused_until = 0;
+            _ = world.finish(first);
+            assert!(world.is_frozen(BLUE, "row"));
+        });
+    }
+}

@@ -20,8 +20,16 @@ pub enum Order {
     Apply(PoolFile),
     AdvanceTo(Name, Lane, u64),
     AdvancePast(Name, Vec<Id>),
-    Export { freeze: bool },
-    Import { export: Export, own: PoolFile, source_retired: bool },
+    /// `advance --to 0`. The other two pass `--force`.
+    Thaw(Name),
+    Export {
+        freeze: bool,
+    },
+    Import {
+        export: Export,
+        own: PoolFile,
+        source_retired: bool,
+    },
 }
 
 pub type Finished = Result<Option<Export>, AdminError>;
@@ -47,6 +55,9 @@ impl Command {
                     let mut lines =
                         ids.iter().enumerate().map(|(number, id)| Ok(Line { number, text: id.text().to_owned() }));
                     admin.advance(&name, Target::PastIds(&mut lines), forced).await?;
+                }
+                Order::Thaw(name) => {
+                    drop(admin.advance(&name, Target::To { value: 0, day: None }, AdvanceOptions::default()).await?)
                 }
                 Order::Export { freeze } => return admin.export(freeze).await.map(Some),
                 Order::Import { export, own, source_retired } => {
