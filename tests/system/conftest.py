@@ -3,10 +3,13 @@
 import shutil
 import tempfile
 from collections.abc import Iterator
+from contextlib import ExitStack
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import pytest
 
+from api.proxy import Proxy
 from harness import ApiServer, Clock, Namespace, Pool, RedisServer
 
 # These folders' tests must not overlap: they share the node, or the default port and Cargo's locks.
@@ -38,6 +41,25 @@ def clock(scratch: Path) -> Clock:
 def passing_time(scratch: Path) -> Clock:
     """A clock to step in place of a long sleep."""
     return Clock(scratch / "passing-time", monotonic=True)
+
+
+@pytest.fixture
+def noon(scratch: Path, monkeypatch: pytest.MonkeyPatch) -> Iterator[Clock]:
+    """Starts the test at noon in UTC for its commands, sidecars and stores. Request it first."""
+    clock, direct = Clock(scratch / "noon"), Pool.kubernetes
+    # The next one, so that a certificate made now is valid.
+    clock.jump_to((datetime.now(UTC) + timedelta(hours=12)).replace(hour=12, minute=0, second=0))
+    monkeypatch.setattr(Clock, "shared", clock)
+
+    # libfaketime does not reach a Go program, so a proxy shifts the API server's time.
+    def behind_a_proxy(folder: Path, namespace: Namespace) -> Pool:
+        pool = direct(folder, namespace)
+        pool.env |= proxies.enter_context(Proxy(namespace.server, folder)).env
+        return pool
+
+    monkeypatch.setattr(Pool, "kubernetes", behind_a_proxy)
+    with ExitStack() as proxies:
+        yield clock
 
 
 @pytest.fixture

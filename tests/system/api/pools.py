@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from harness import NOON_ZONE, Namespace
+from harness import Namespace
 
 RECORD = SECRET = "sideflake-default"
 GENERATORS: dict[str, dict[str, Any]] = {
@@ -10,7 +10,8 @@ GENERATORS: dict[str, dict[str, Any]] = {
     "code": {"kind": "code", "length": 7},
     "row": {"kind": "counter"},
 }
-ORDER = {"kind": "dated", "prefix": "ORDER", "timezone": NOON_ZONE.key}
+ORDER = {"kind": "dated", "prefix": "ORDER"}
+# A test whose outcome depends on the day needs the fixture `noon`.
 WITH_DATED = {**GENERATORS, "order": ORDER}
 EPOCH_MS = 1767225600000
 

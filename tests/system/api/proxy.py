@@ -13,8 +13,10 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from typing import Self
 
-from harness import ApiServer, Reply
+from harness import ApiServer, Clock, Reply
 from harness.unix_http import exchange
+
+JSON = "application/json"
 
 
 class Fault(Enum):
@@ -32,6 +34,7 @@ class Fault(Enum):
 class Call:
     method: str
     path: str
+    media: str = JSON
 
     @property
     def writes(self) -> bool:
@@ -82,7 +85,7 @@ class Proxy:
     def forward(self, call: Call, body: bytes) -> Reply:
         headers = {
             "Authorization": f"Bearer {self.upstream.token}",
-            "Content-Type": "application/json",
+            "Content-Type": call.media,
         }
         self._forwarding.append(call)
         try:
@@ -129,7 +132,7 @@ class _Handler(BaseHTTPRequestHandler):
 
     def relay(self) -> None:
         proxy = self.server.proxy
-        call = Call(self.command, self.path)
+        call = Call(self.command, self.path, self.headers.get("Content-Type", JSON))
         body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
         fault = proxy.rule(call)
         proxy.calls.append((call, fault))
@@ -159,7 +162,7 @@ class _Handler(BaseHTTPRequestHandler):
                 self.close_connection = True
                 threading.Timer(proxy.delay, proxy.forward, (call, body)).start()
 
-    do_GET = do_PUT = do_POST = relay
+    do_GET = do_DELETE = do_PUT = do_POST = relay
 
     def pass_on(self, reply: Reply) -> None:
         date = parsedate_to_datetime(reply.headers["Date"]).timestamp()
@@ -167,10 +170,10 @@ class _Handler(BaseHTTPRequestHandler):
 
     def time_out(self) -> None:
         status = {"kind": "Status", "status": "Failure", "reason": "Timeout", "code": 504}
-        self.answer(504, "application/json", json.dumps(status).encode())
+        self.answer(504, JSON, json.dumps(status).encode())
 
     def answer(self, status: int, media: str, body: bytes, date: float | None = None) -> None:
-        shifted = (date or time.time()) + self.server.proxy.date_offset
+        shifted = (date or time.time()) + Clock.shared_offset() + self.server.proxy.date_offset
         self.send_response_only(status)
         self.send_header("Date", formatdate(shifted, usegmt=True))
         self.send_header("Content-Type", media)

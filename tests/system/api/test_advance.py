@@ -1,12 +1,10 @@
 """`advance` on sound counters, and what it refuses."""
 
-from datetime import datetime, timedelta
-
 import pytest
 
 from api.pools import BRIEF, WITH_DATED, counter_name, pool_file, stored_next, versions
 from api.traffic import served
-from harness import NOON_ZONE, Namespace, Pool, until
+from harness import Clock, Namespace, Pool, until
 
 pytestmark = pytest.mark.api
 
@@ -45,9 +43,9 @@ def test_past_ids_continues_after_the_highest_of_a_list(kube_pool: Pool) -> None
     assert kube_pool.start().ids("row") == ["40124"]
 
 
-def test_day_raises_only_that_day(kube_pool: Pool, namespace: Namespace) -> None:
+def test_day_raises_only_that_day(noon: Clock, kube_pool: Pool, namespace: Namespace) -> None:
     kube_pool.apply(pool_file(generators=WITH_DATED))
-    day = f"{datetime.now(NOON_ZONE) + timedelta(days=2):%F}"
+    day = noon.day(2)
     kube_pool.run("advance", "order", "--to", "7000", "--day", day)
     assert namespace.get("configmaps", counter_name("order"))["data"][f"next.{day}"] == "7000"
     assert int(kube_pool.start().ids("order")[0].split("_")[2]) < 7000
@@ -55,11 +53,11 @@ def test_day_raises_only_that_day(kube_pool: Pool, namespace: Namespace) -> None
 
 @pytest.mark.parametrize("days", [-2, 2])
 def test_mending_a_dated_counter_needs_a_value_for_today(
-    kube_pool: Pool, namespace: Namespace, days: int
+    noon: Clock, kube_pool: Pool, namespace: Namespace, days: int
 ) -> None:
     kube_pool.apply(pool_file(generators=WITH_DATED))
     namespace.delete("configmaps", counter_name("order"))
-    day = f"{datetime.now(NOON_ZONE) + timedelta(days=days):%F}"
+    day = noon.day(days)
     assert "today" in kube_pool.run("advance", "order", "--to", "5", "--day", day, expect=4).stderr
 
 

@@ -14,7 +14,7 @@ from api.traffic import Ledger, served
 from harness import ApiServer, Namespace, Pool, until
 from harness.api_server import CLUSTER
 
-pytestmark = pytest.mark.api
+pytestmark = [pytest.mark.api, pytest.mark.usefixtures("noon")]
 
 
 def save(server: ApiServer, snapshot: Path) -> None:

@@ -110,6 +110,7 @@ def test_blue_and_green_share_the_claims_of_one_redis(
         ledger.draw(old, green.start(), count=2000)
 
 
+@pytest.mark.usefixtures("noon")
 def test_a_frozen_source_hands_over_its_counters_and_can_take_them_back(
     blue: Pool, green: Pool, operator: Operator
 ) -> None:
@@ -148,6 +149,7 @@ def settled(reply: Reply) -> Reply | None:
     return None if reply.code == "store_unavailable" else reply
 
 
+@pytest.mark.usefixtures("noon")
 def test_a_third_cluster_gets_the_first_ones_shard_only_after_that_is_retired(
     blue: Pool, green: Pool, operator: Operator, api_server: ApiServer, scratch: Path
 ) -> None:
@@ -170,6 +172,7 @@ def test_a_third_cluster_gets_the_first_ones_shard_only_after_that_is_retired(
         ledger.draw(third.start(), count=10_000)
 
 
+@pytest.mark.usefixtures("noon")
 def test_a_retired_source_hands_over_its_machine_ids_above_its_ceilings(
     blue: Pool, green: Pool, operator: Operator, clock: Clock
 ) -> None:
@@ -239,6 +242,7 @@ def test_an_apps_account_cannot_freeze_the_pool(blue: Pool, namespace: Namespace
     assert "no permission" in outcome.stderr
 
 
+@pytest.mark.usefixtures("noon")
 def test_a_freeze_that_nobody_imported_can_be_undone(blue: Pool, operator: Operator) -> None:
     blue.apply(CONFIG)
     ledger, sidecar = Ledger(WITH_DATED), blue.start()
@@ -274,6 +278,7 @@ def test_import_refuses_a_target_with_a_key_of_its_own(blue: Pool, green: Pool) 
     assert "key" in green.run("import", export(blue, "--freeze"), expect=4).stderr
 
 
+@pytest.mark.usefixtures("noon")
 def test_importing_an_old_export_again_lowers_nothing(blue: Pool, green: Pool) -> None:
     blue.apply(CONFIG)
     command = ("import", export(blue, "--freeze"), "--config", own_file(green, machine_ids="4-7"))

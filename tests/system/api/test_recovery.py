@@ -20,7 +20,7 @@ from api.proxy import Proxy
 from api.traffic import Ledger, Traffic, assert_unique, refused, served
 from harness import Clock, Namespace, Pool, RedisServer, until
 
-pytestmark = pytest.mark.api
+pytestmark = [pytest.mark.api, pytest.mark.usefixtures("noon")]
 
 CONFIG = pool_file(generators=WITH_DATED, **BRIEF)
 COUNTED = ("code", "row", "order")

@@ -9,7 +9,7 @@ def test_example(local_pool: Pool) -> None:
 
 from .api_server import ApiServer, Namespace
 from .cli import ROOT, Outcome, binary, environment, run
-from .clock import NOON_ZONE, Clock
+from .clock import Clock
 from .metrics import Metrics
 from .pool import Pool
 from .ports import free_port
@@ -19,7 +19,6 @@ from .unix_http import Reply, UnixConnection
 from .wait import until
 
 __all__ = [
-    "NOON_ZONE",
     "ROOT",
     "ApiServer",
     "Clock",

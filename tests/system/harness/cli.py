@@ -6,6 +6,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+from .clock import Clock
+
 ROOT = Path(__file__).resolve().parents[3]
 
 
@@ -24,7 +26,12 @@ def binary() -> Path:
 
 def environment(extra: Mapping[str, str] | None = None) -> dict[str, str]:
     """Inherits only PATH, so that no test meets the user's kubeconfig, pool or proxy."""
-    return {"PATH": os.environ["PATH"], "HOME": "/nonexistent", **(extra or {})}
+    return {
+        "PATH": os.environ["PATH"],
+        "HOME": "/nonexistent",
+        **Clock.shared_env(),
+        **(extra or {}),
+    }
 
 
 def run(

@@ -3,10 +3,7 @@
 import time
 from datetime import UTC, datetime
 from pathlib import Path
-from zoneinfo import ZoneInfo
-
-# It is about noon there, so no test meets a midnight that it did not set up.
-NOON_ZONE = ZoneInfo(f"Etc/GMT{datetime.now(UTC).hour - 12:+d}")
+from typing import ClassVar
 
 
 class Clock:
@@ -14,17 +11,30 @@ class Clock:
     process's next wake-up. Otherwise only the wall clock moves.
     """
 
+    # While the fixture `noon` is in use, the clock of every process that is given no other.
+    shared: ClassVar["Clock | None"] = None
+
     def __init__(self, file: Path, offset: float = 0, monotonic: bool = False) -> None:
-        self._monotonic = monotonic
         self._file = file
+        self._monotonic = monotonic
+        self._base = self.shared_offset()
         self.set_offset(offset)
+
+    @classmethod
+    def shared_offset(cls) -> float:
+        return cls.shared.offset if cls.shared else 0
+
+    @classmethod
+    def shared_env(cls) -> dict[str, str]:
+        return cls.shared.env if cls.shared else {}
 
     @property
     def env(self) -> dict[str, str]:
         libraries = sorted(Path("/usr/lib").glob("*/faketime/libfaketimeMT.so.1"))
         assert libraries, "libfaketime is missing: start the tests with tests/system/run"
         return {
-            "LD_PRELOAD": str(libraries[0]),
+            # libc comes before Redis's jemalloc, on which libfaketime cannot start.
+            "LD_PRELOAD": f"{libraries[0]} libc.so.6",
             "FAKETIME_TIMESTAMP_FILE": str(self._file),
             "FAKETIME_NO_CACHE": "1",
             "FAKETIME_DONT_FAKE_MONOTONIC": "0" if self._monotonic else "1",
@@ -32,19 +42,23 @@ class Clock:
         }
 
     def time(self) -> float:
-        return time.time() + self.offset
+        return time.time() + self._base + self.offset
+
+    def day(self, days_ahead: int = 0) -> str:
+        """The date in UTC."""
+        return f"{datetime.fromtimestamp(self.time() + days_ahead * 86400, UTC):%F}"
 
     def set_offset(self, seconds: float) -> None:
-        """Runs this far ahead of the machine's clock."""
+        """Runs this far ahead of the shared clock, or else of the machine's."""
         self.offset = seconds
-        self._write(f"{seconds:+.6f}")
+        self._write(f"{self._base + seconds:+.6f}")
 
     def step(self, seconds: float) -> None:
         self.set_offset(self.offset + seconds)
 
     def jump_to(self, moment: datetime) -> None:
         """Runs on from `moment`."""
-        self.set_offset(moment.timestamp() - time.time())
+        self.step(moment.timestamp() - self.time())
 
     def freeze_at(self, moment: datetime) -> None:
         """Stands still at `moment` until the next change."""

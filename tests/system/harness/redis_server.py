@@ -5,6 +5,7 @@ import subprocess
 from pathlib import Path
 from typing import Self
 
+from .cli import environment
 from .ports import free_port
 from .wait import until
 
@@ -34,6 +35,7 @@ class RedisServer:
         with (self.folder / "redis.log").open("ab") as log:
             self.process = subprocess.Popen(
                 ["redis-server", *place, "--save", "", *DURABLE, *self.flags],
+                env=environment(),
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,

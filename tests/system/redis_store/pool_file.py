@@ -2,12 +2,10 @@
 
 from typing import Any
 
-from harness import NOON_ZONE
-
 BLOCKS = {
     "row": {"kind": "counter", "store": "redis", "block": 10},
     "voucher": {"kind": "code", "store": "redis", "block": 10},
-    "order": {"kind": "dated", "store": "redis", "block": 10, "timezone": NOON_ZONE.key},
+    "order": {"kind": "dated", "store": "redis", "block": 10},
 }
 CLAIMS = {"link": {"kind": "random", "length": 6}, "digest": {"kind": "hash", "length": 6}}
 # A lease_duration that makes renewals, at which sidecars look at Redis unasked, too rare to matter.

@@ -10,6 +10,8 @@ from redis_store.asking import take, wait_for_state
 from redis_store.losses import failed_over, restored
 from redis_store.pool_file import BLOCKS, key, pool_file
 
+pytestmark = pytest.mark.usefixtures("noon")
+
 
 def test_sidecars_share_counters_that_live_in_redis(
     any_pool: Pool, redis_server: RedisServer

@@ -10,6 +10,8 @@ from harness import Pool, RedisServer
 from redis_store.asking import hashed, take, wait_for_state
 from redis_store.pool_file import BLOCKS, CLAIMS, key, pool_file
 
+pytestmark = pytest.mark.usefixtures("noon")
+
 
 @pytest.fixture
 def target(scratch: Path, redis_server: RedisServer) -> Iterator[Pool]:
