@@ -28,6 +28,13 @@ pub struct Metrics {
     pub lease_operations: IntCounterVec,
     pub pool_size: Gauge,
     pub pool_record_missing: Gauge,
+    pub pool_record_copy: Gauge,
+    pub lease_needed: Gauge,
+    pub pulse_left_out: Gauge,
+    pub pulse_silence: Gauge,
+    pub last_doubt: Gauge,
+    pub skips: IntCounterVec,
+    pub skipped_values: IntCounterVec,
     pub pool_probes: IntCounterVec,
     pub clock_backward_jumps: IntCounter,
     pub clock_forward_jumps: IntCounter,
@@ -84,6 +91,17 @@ impl Metrics {
             )?,
             pool_size: gauge("pool_size", "Machine IDs in the pool.")?,
             pool_record_missing: gauge("pool_record_missing", "1 while the store has no pool record.")?,
+            pool_record_copy: gauge("pool_record_copy", "1 while the pool record is a copy that awaits `recover`.")?,
+            lease_needed: gauge("lease_needed", "1 unless no generator in use needs a machine ID.")?,
+            pulse_left_out: gauge("pulse_left_out", "1 while this sidecar may not use the pulse.")?,
+            pulse_silence: gauge("pulse_silence_seconds", "The sum of the pool's doubtful silences.")?,
+            last_doubt: gauge("last_doubt_timestamp_seconds", "When the last doubtful silence ended, or 0.")?,
+            skips: counters(
+                "skips_total",
+                "Times that a counter skipped ahead after a doubt.",
+                &["generator", "capped"],
+            )?,
+            skipped_values: counters("skipped_values_total", "Values skipped after doubts.", &["generator"])?,
             pool_probes: counters("pool_probes_total", "Leases read at random, by state.", &["state"])?,
             clock_backward_jumps: counter("clock_backward_jumps_total", "Steps back of the clock by more than 10 ms.")?,
             clock_forward_jumps: counter(
@@ -119,8 +137,10 @@ impl Metrics {
         for code in Code::ALL.iter().filter(|code| name.is_empty() || **code != Code::UnknownGenerator) {
             self.requests_refused.with_label_values(&[name, code.as_str()]);
         }
-        for result in RESULTS.iter().filter(|_| reserves_blocks) {
-            self.counter_reservations.with_label_values(&[name, result]);
+        if reserves_blocks {
+            RESULTS.iter().for_each(|result| drop(self.counter_reservations.with_label_values(&[name, result])));
+            ["true", "false"].iter().for_each(|capped| drop(self.skips.with_label_values(&[name, capped])));
+            self.skipped_values.with_label_values(&[name]);
         }
     }
 

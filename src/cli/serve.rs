@@ -1,5 +1,6 @@
 //! `sideflake serve`.
 
+use std::collections::BTreeSet;
 use std::io::IsTerminal;
 use std::path::PathBuf;
 
@@ -14,7 +15,7 @@ use super::settings::in_container;
 use super::{Settings, input, manage, print_to_stderr, termination};
 use crate::admin::ApplyOptions;
 use crate::metrics::Metrics;
-use crate::pool::Pool;
+use crate::pool::{Name, Pool};
 use crate::runtime::Sidecar;
 use crate::serve::{self, Socket};
 use crate::store::{KeyFile, PoolStore, Stores};
@@ -31,6 +32,9 @@ pub struct Serve {
     /// Read the pool's key from this file, such as its mounted Secret, and not from the store
     #[arg(long, env = "SIDEFLAKE_KEY_FILE", value_name = "FILE")]
     key_file: Option<PathBuf>,
+    /// The generators to keep ready and to wait for at the start; others are fetched on first use [default: all]
+    #[arg(long, env = "SIDEFLAKE_GENERATORS", value_name = "NAME,...", value_delimiter = ',', value_parser = listed_name)]
+    generators: Vec<ListedName>,
     /// For /metrics, /livez and /readyz [default: port 9463, on all interfaces in a pod, else on 127.0.0.1]
     #[arg(long, env = "SIDEFLAKE_METRICS_ADDR", value_name = "HOST:PORT")]
     metrics_addr: Option<String>,
@@ -76,8 +80,11 @@ impl Serve {
         }
         let pod =
             std::env::var("POD_NAME").unwrap_or_else(|_| rustix::system::uname().nodename().to_string_lossy().into());
+        let wanted =
+            Some(self.generators.into_iter().flatten().collect::<BTreeSet<_>>()).filter(|names| !names.is_empty());
         let metrics = Metrics::new(settings.pool.as_str(), &namespace)?;
-        Ok(serve::run(Sidecar::new(settings.pool.clone(), stores, metrics, &pod), socket, listener, shutdown).await?)
+        Ok(serve::run(Sidecar::new(settings.pool.clone(), stores, metrics, &pod, wanted), socket, listener, shutdown)
+            .await?)
     }
 
     async fn prepare_local_pool(&self, stores: &Stores) -> Result<Option<Pool>> {
@@ -96,6 +103,13 @@ impl Serve {
         report.warnings.iter().for_each(|warning| warn!("{warning}"));
         Ok(Some(report.pool))
     }
+}
+
+/// Empty for a pod without the annotation, whose variable is set all the same.
+type ListedName = Option<Name>;
+
+fn listed_name(text: &str) -> Result<ListedName, String> {
+    Some(text.trim()).filter(|name| !name.is_empty()).map(str::parse).transpose()
 }
 
 fn start_logging(format: LogFormat) {

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use crate::record::Call;
-use crate::time::Uptime;
+use crate::time::{Now, Uptime};
 
 /// A generator's place in one engine. It never changes, since an engine only gains generators.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -16,6 +16,7 @@ pub enum Task {
     Lease,
     Counter(GeneratorIndex),
     Record,
+    Pulse,
     Key,
 }
 
@@ -31,7 +32,7 @@ pub struct StoreCall {
 pub struct Agenda {
     due: BTreeMap<Task, Uptime>,
     /// The tasks that await a reply, with the time of their call. They are polled after it anyway.
-    calling: BTreeMap<Task, Uptime>,
+    calling: BTreeMap<Task, Now>,
     woken: BTreeSet<Task>,
 }
 
@@ -57,14 +58,18 @@ impl Agenda {
         self.due.extend(until.map(|until| (task, until)));
     }
 
-    pub fn begin_call(&mut self, task: Task, now: Uptime) {
+    pub fn begin_call(&mut self, task: Task, now: Now) {
         self.calling.insert(task, now);
     }
 
     /// Gives the time of the call.
-    pub fn end_call(&mut self, task: Task) -> Uptime {
+    pub fn end_call(&mut self, task: Task) -> Now {
         self.woken.insert(task);
         self.calling.remove(&task).expect("only a call is answered")
+    }
+
+    pub fn calling(&self) -> impl Iterator<Item = Task> {
+        self.calling.keys().copied()
     }
 
     pub fn deadline(&self) -> Option<Uptime> {

@@ -2,8 +2,11 @@
 
 use std::time::Duration;
 
-use crate::reserve::{SMALL_STEP, StoreClock};
+use crate::reserve::StoreClock;
 use crate::time::Now;
+
+/// A smaller step back is not counted.
+const NOISE_MS: i64 = 10;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Jump {
@@ -26,8 +29,7 @@ impl ClockWatch {
     #[inline]
     pub fn observe(&mut self, now: Now, skew: Option<Duration>) -> Option<Jump> {
         let offset = now.wall.0 - now.uptime.0.as_millis() as i64;
-        let went_back =
-            self.last_offset.replace(offset).is_some_and(|last| last - offset > SMALL_STEP.as_millis() as i64);
+        let went_back = self.last_offset.replace(offset).is_some_and(|last| last - offset > NOISE_MS);
         let lead = offset - *self.trusted_offset.get_or_insert(offset);
         let is_ahead = skew.is_some_and(|skew| lead > skew.as_millis() as i64);
         let was_ahead =

@@ -22,6 +22,8 @@ pub struct Follower {
     /// The first record, with every generator that any later one had.
     known: Option<PoolRecord>,
     is_replaced: bool,
+    /// It outlasts other troubles, until a record is read that is no copy.
+    copy: Option<Trouble>,
     begun: Ticket,
     answered: Ticket,
     due: Uptime,
@@ -36,6 +38,7 @@ impl Follower {
             record: None,
             known: None,
             is_replaced: false,
+            copy: None,
             begun: Ticket(0),
             answered: Ticket(0),
             due: Uptime::default(),
@@ -62,6 +65,11 @@ impl Follower {
         self.backoff.trouble()
     }
 
+    /// Why nothing may be claimed or reserved, if the record is a copy.
+    pub fn copy(&self) -> Option<&Trouble> {
+        self.copy.as_ref()
+    }
+
     pub fn is_replaced(&self) -> bool {
         self.is_replaced
     }
@@ -85,18 +93,21 @@ impl Follower {
         Action::Call(Call::Read(Address::Pool), std::mem::replace(&mut self.timeout, CALL_TIMEOUT))
     }
 
-    pub fn handle(&mut self, outcome: Outcome, sent: Uptime, now: Now) -> RecordReading {
+    pub fn handle(&mut self, outcome: Outcome, sent: Now, now: Now) -> RecordReading {
         self.answered = self.begun;
         let reading = self.judge(outcome, sent, now);
         match &reading {
-            RecordReading::Found(record, _) => {
-                self.record = Some(Rc::clone(record));
+            RecordReading::Found(record, ..) => {
+                (self.record, self.copy) = (Some(Rc::clone(record)), None);
                 self.backoff.succeed();
             }
             RecordReading::Lacking(cause, detail) => self.backoff.fail(*cause, Code::StoreUnavailable.because(detail)),
             RecordReading::Unanswered(detail) => {
                 self.backoff.fail(Cause::Unavailable, Code::StoreUnavailable.because(detail));
             }
+        }
+        if let Some(trouble) = self.backoff.trouble().filter(|trouble| trouble.cause == Cause::Copy) {
+            self.copy = Some(trouble.clone());
         }
         // The span keeper asks a little more often than this, so a sidecar with a machine ID reads once for both.
         let wait = match &self.record {
@@ -107,7 +118,7 @@ impl Follower {
         reading
     }
 
-    fn judge(&mut self, outcome: Outcome, sent: Uptime, now: Now) -> RecordReading {
+    fn judge(&mut self, outcome: Outcome, sent: Now, now: Now) -> RecordReading {
         let reply = match outcome {
             Ok(reply) => reply,
             Err(error @ (StoreError::Forbidden(_) | StoreError::Unusable(_))) => {
@@ -116,17 +127,22 @@ impl Follower {
             Err(error) => return RecordReading::Unanswered(error.to_string()),
         };
         let store_time = reply.time;
-        let Some((record, _)) = reply.pool() else {
+        let Some((record, version)) = reply.pool() else {
             let detail =
                 "there is no pool record; run `sideflake apply` (the Helm chart does), or check --pool and --namespace";
             return RecordReading::Lacking(Cause::Missing, detail.into());
         };
+        if version.is_copy(&record.incarnation) {
+            let detail = "the pool record is a copy, as after a restore from a backup, and its source may have issued more \
+                or may still run; once the source is gone and its sidecars have stopped, run `sideflake recover`";
+            return RecordReading::Lacking(Cause::Copy, detail.into());
+        }
         if self.record.as_ref() != Some(&record) && !self.continues(&record) {
             self.is_replaced = true;
             return RecordReading::Lacking(Cause::Unusable, "the pool was replaced by another".into());
         }
-        let clock = StoreClock::new(store_time, sent, now, record.pool.max_clock_skew);
-        RecordReading::Found(record, clock)
+        let clock = StoreClock::new(store_time, sent.uptime, now, record.pool.max_clock_skew);
+        RecordReading::Found(record, clock, sent)
     }
 
     /// Whether `record` has the key that this sidecar knows, and redefines none of its generators.

@@ -26,6 +26,8 @@ pub struct Issuer {
     pub name: Name,
     pub spec: GeneratorSpec,
     pub supply: Supply,
+    /// Whether its supply is kept ready: the pod has named it, has named none, or has asked for it.
+    pub is_active: bool,
     denylist: Option<Denylist>,
     /// For kinds that need the key, from their first use after it has arrived.
     coder: Option<Coder>,
@@ -48,16 +50,23 @@ impl Issuer {
             Kind::Chance(kind) => Supply::Chance(kind.start()),
             Kind::Check(_) => Supply::Check,
         };
-        Self { name: name.clone(), spec: spec.clone(), supply, denylist: denylist_of(&spec.kind), coder: None }
+        Self {
+            name: name.clone(),
+            spec: spec.clone(),
+            supply,
+            is_active: false,
+            denylist: denylist_of(&spec.kind),
+            coder: None,
+        }
     }
 
     /// Takes in a newly read pool record.
-    pub fn configure(&mut self, record: &Rc<PoolRecord>) {
+    pub fn configure(&mut self, record: &Rc<PoolRecord>, now: Now) {
         if let Some(spec) = record.pool.generators.get(&self.name).filter(|spec| spec.kind != self.spec.kind) {
             (self.spec, self.denylist) = (spec.clone(), denylist_of(&spec.kind));
         }
         if let Some(keeper) = self.blocks() {
-            keeper.configure(record);
+            keeper.configure(record, now);
         }
     }
 

@@ -5,6 +5,8 @@
 
 mod agenda;
 mod clock_watch;
+mod collect;
+mod counter_queue;
 mod follower;
 mod issuer;
 mod key_loader;

@@ -12,6 +12,8 @@ pub enum Notice {
     /// A time to look at whatever the driver keeps in a store itself.
     RecordRead,
     GeneratorAdded(GeneratorIndex),
+    /// From now on its supply is kept ready.
+    GeneratorActivated(GeneratorIndex),
     ClockJumped(Jump),
     Keeper(Option<Name>, Event),
     /// Something has begun to fail, or fails for a new kind of reason.

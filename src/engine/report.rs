@@ -6,15 +6,22 @@ use std::time::Duration;
 use super::agenda::GeneratorIndex;
 use super::issuer::Supply;
 use super::state::Engine;
-use crate::pool::{GeneratorSpec, Name};
+use crate::pool::{CounterStore, GeneratorSpec, Name};
 use crate::record::PoolRecord;
-use crate::refusal::Code;
-use crate::reserve::{Cause, Span, SpanKeeper, Stall, Trouble};
+use crate::refusal::{Code, Refusal};
+use crate::reserve::{Cause, Doubts, Span, SpanKeeper, Stall, Trouble};
 use crate::time::{Now, UnixMs};
 
 pub struct PoolGauges {
     /// The Lease named this process when last read, and the span has not ended.
     pub is_lease_held: bool,
+    /// It is a copy of another pool's.
+    pub is_record_copy: bool,
+    /// Whether this sidecar keeps a generator ready that needs a machine ID, or cannot tell yet.
+    pub needs_lease: bool,
+    /// `None` until the pulse has been read, and for a store without one.
+    pub doubts: Option<Doubts>,
+    pub is_pulse_left_out: bool,
     /// A holder renews all the same, so nothing else shows it.
     pub is_record_missing: bool,
     /// Own clock minus store time, at the last reply.
@@ -57,10 +64,33 @@ impl Engine {
         (&issuer.name, &issuer.spec)
     }
 
-    /// Whether this sidecar's Role leaves the generator's counter out.
-    pub fn is_forbidden(&mut self, generator: GeneratorIndex) -> bool {
-        let trouble = self.issuers[generator.0].blocks().and_then(|keeper| keeper.trouble());
-        trouble.is_some_and(|trouble| trouble.cause == Cause::Forbidden)
+    pub fn is_active(&self, generator: GeneratorIndex) -> bool {
+        self.issuers[generator.0].is_active
+    }
+
+    /// Whether the pod's start should wait for a generator that gives this refusal. The pod waits for all that it has
+    /// named. If it has named none, it does not wait for an operator or for Redis: a pool never loses a generator, so
+    /// one that nobody uses would keep every new pod from starting.
+    pub fn gates_start(&mut self, generator: GeneratorIndex, stall: &Stall, now: UnixMs) -> bool {
+        let issuer = &mut self.issuers[generator.0];
+        if let Some(wanted) = &self.setup.wanted {
+            return wanted.contains(&issuer.name);
+        }
+        let Stall::Refused(refusal) = stall else { return true };
+        let is_lasting = |trouble: Option<&Trouble>| {
+            trouble.is_some_and(|trouble| matches!(trouble.cause, Cause::Forbidden | Cause::Unusable | Cause::Missing))
+        };
+        let needs_operator = matches!(refusal.code, Code::Exhausted | Code::CounterFrozen)
+            || issuer.blocks().is_some_and(|keeper| keeper.is_closed(now) || is_lasting(keeper.trouble()))
+            || issuer.spec.kind.needs_key() && is_lasting(self.keys.trouble());
+        !needs_operator && issuer.spec.kind.counter_store() != Some(CounterStore::Redis)
+    }
+
+    /// The generators that the pod has named and that this sidecar cannot find in the pool record.
+    pub fn unknown_wanted(&self) -> Vec<(Name, Refusal)> {
+        let wanted = self.setup.wanted.iter().flatten().filter(|_| self.follower.record().is_some());
+        let unknown = wanted.filter(|name| !self.indexes.contains_key(*name));
+        unknown.map(|name| (name.clone(), self.unknown(name.as_str()))).collect()
     }
 
     pub fn pool_gauges(&mut self, now: Now) -> PoolGauges {
@@ -68,6 +98,10 @@ impl Engine {
         PoolGauges {
             is_lease_held: self.spans.as_ref().is_some_and(|spans| spans.is_held(now.wall)),
             is_record_missing: self.follower.trouble().is_some_and(|trouble| trouble.cause == Cause::Missing),
+            is_record_copy: self.follower.copy().is_some(),
+            needs_lease: self.spans.is_some() || self.follower.record().is_none(),
+            doubts: self.pulse.as_ref().and_then(|pulse| pulse.doubts().cloned()),
+            is_pulse_left_out: self.pulse.as_ref().is_some_and(|pulse| pulse.is_left_out()),
             clock_skew_ms: self.clock.skew_ms,
         }
     }

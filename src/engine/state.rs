@@ -1,6 +1,6 @@
 //! What the engine holds.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use rand::rngs::SmallRng;
 use rand::{RngExt, SeedableRng};
@@ -12,14 +12,18 @@ use super::issuer::Issuer;
 use super::key_loader::KeyLoader;
 use super::notice::Notice;
 use crate::pool::Name;
-use crate::reserve::{CALL_TIMEOUT, SpanKeeper};
-use crate::time::Now;
+use crate::reserve::{CALL_TIMEOUT, Cause, PulseKeeper, SpanKeeper};
+use crate::time::{Now, Uptime};
 
 /// What sets one process apart from all others.
 pub struct Setup {
     pub pool: Name,
     /// Its name in Leases. No other process may ever use the same.
     pub holder: String,
+    /// The generators to keep ready. Others are fetched on first use. `None` is all of them.
+    pub wanted: Option<BTreeSet<Name>>,
+    /// A local store has none.
+    pub has_pulse: bool,
     /// The random part of its ObjectIds.
     pub process: u16,
     /// For jitter and the order of search. No ID's uniqueness rests on it.
@@ -31,6 +35,15 @@ pub struct Engine {
     pub(super) rng: SmallRng,
     pub(super) agenda: Agenda,
     pub(super) follower: Follower,
+    /// The last reading that a request for an unknown generator asked for, and when.
+    pub(super) lookup: Option<(Ticket, Uptime)>,
+    pub(super) pulse: Option<PulseKeeper>,
+    /// The tasks that wait for the pulse.
+    pub(super) uncleared: BTreeSet<Task>,
+    /// The counters that wait for others to end their calls.
+    pub(super) queued: Vec<GeneratorIndex>,
+    /// The cause of each trouble that the driver has been told of.
+    pub(super) reported: BTreeMap<Task, Cause>,
     pub(super) keys: KeyLoader,
     pub(super) clock: ClockWatch,
     /// The reading that will show whether the store's clock has made the last forward jump too.
@@ -48,7 +61,13 @@ impl Engine {
     pub fn new(setup: Setup) -> Self {
         let (mut rng, mut agenda) = (SmallRng::seed_from_u64(setup.seed), Agenda::default());
         agenda.wake(Task::Record);
+        agenda.wake(Task::Pulse);
         Self {
+            pulse: setup.has_pulse.then(|| PulseKeeper::new(&setup.holder, rng.random())),
+            lookup: None,
+            uncleared: BTreeSet::new(),
+            queued: Vec::new(),
+            reported: BTreeMap::new(),
             setup,
             agenda,
             follower: Follower::new(rng.random()),

@@ -8,19 +8,21 @@ use super::agenda::{Agenda, GeneratorIndex, StoreCall, Task};
 use super::issuer::Issuer;
 use super::notice::Notice;
 use super::state::Engine;
-use crate::pool::Name;
+use crate::pool::{CounterStore, Kind};
 use crate::record::{Outcome, PoolRecord};
-use crate::reserve::{Action, Event, RecordReading, SpanKeeper, StoreClock, Trouble};
+use crate::reserve::{Action, Clearance, Doubts, Event, PulseKeeper, RecordReading, SpanKeeper, StoreClock};
 use crate::time::{Now, Uptime};
 
 impl Engine {
     /// Ask until there is none. Then ask again at the `deadline`, after a `handle`, or when it `needs_upkeep`.
     pub fn next_call(&mut self, now: Now) -> Option<StoreCall> {
         self.observe_clock(now);
-        while let Some(task) = self.agenda.pop_due(now.uptime) {
-            match self.poll(task, now) {
+        while let Some(task) = self.agenda.pop_due(now.uptime).or_else(|| self.dequeue()) {
+            let action = self.poll(task, now);
+            self.collect_notices(task);
+            match action {
                 Action::Call(call, timeout) => {
-                    self.agenda.begin_call(task, now.uptime);
+                    self.agenda.begin_call(task, now);
                     return Some(StoreCall { task, call, timeout });
                 }
                 Action::Rest(until) => {
@@ -48,7 +50,7 @@ impl Engine {
 
     pub fn handle(&mut self, task: Task, outcome: Outcome, now: Now) {
         self.observe_clock(now);
-        let (sent, earlier) = (self.agenda.end_call(task), self.trouble_of(task).map(|trouble| trouble.cause));
+        let sent = self.agenda.end_call(task);
         match task {
             Task::Record => {
                 let reading = self.follower.handle(outcome, sent, now);
@@ -56,21 +58,17 @@ impl Engine {
             }
             Task::Lease => {
                 if let Some((reply, record)) = outcome.as_ref().ok().zip(self.follower.record()) {
-                    self.clock.compare(StoreClock::new(reply.time, sent, now, record.pool.max_clock_skew), now);
+                    self.clock.compare(StoreClock::new(reply.time, sent.uptime, now, record.pool.max_clock_skew), now);
                 }
                 self.spans.as_mut().expect("it made the call").handle(outcome, now);
+            }
+            Task::Pulse => {
+                self.pulse.as_mut().expect("it made the call").handle(outcome, now);
+                std::mem::take(&mut self.uncleared).into_iter().for_each(|task| self.agenda.wake(task));
             }
             Task::Key => self.keys.handle(outcome, self.follower.record().expect("it names the key"), now),
             Task::Counter(index) => self.issuers[index.0].blocks().expect("it made the call").handle(outcome, now),
         }
-        let name = if let Task::Counter(index) = task { Some(self.issuers[index.0].name.clone()) } else { None };
-        self.pass_on_events(task, name.as_ref());
-        let notice = match self.trouble_of(task) {
-            trouble if trouble.map(|trouble| trouble.cause) == earlier => return,
-            Some(trouble) => Notice::Troubled(name, trouble.refusal.clone()),
-            None => Notice::Recovered(name),
-        };
-        self.notices.push(notice);
     }
 
     /// Whether the record now has another key or other generators. The process must then start afresh.
@@ -78,51 +76,102 @@ impl Engine {
         self.follower.is_replaced()
     }
 
-    /// Stops issuing under the machine ID, and begins to give it back. Calls in flight must not be handled any more.
-    pub fn release(&mut self) {
+    /// Stops issuing under the machine ID, and begins to give it and the pulse back. Calls in flight must not be
+    /// handled any more.
+    pub fn release(&mut self, now: Now) {
         (self.is_releasing, self.agenda, self.span_ticket) = (true, Agenda::default(), None);
-        if let Some(spans) = &mut self.spans {
-            spans.release();
-            self.agenda.wake(Task::Lease);
-        }
+        self.spans.iter_mut().for_each(|spans| spans.release(now));
+        self.pulse.iter_mut().for_each(PulseKeeper::release);
+        self.agenda.wake(Task::Lease);
+        self.agenda.wake(Task::Pulse);
     }
 
     pub fn is_released(&self) -> bool {
-        self.is_releasing && self.spans.as_ref().is_none_or(SpanKeeper::is_done)
+        self.is_releasing && self.spans.iter().all(SpanKeeper::is_done) && self.pulse.iter().all(PulseKeeper::is_done)
+    }
+
+    /// Begins to keep a generator's supply ready.
+    pub(super) fn activate(&mut self, index: GeneratorIndex) {
+        let issuer = &mut self.issuers[index.0];
+        issuer.is_active = true;
+        self.notices.push(Notice::GeneratorActivated(index));
+        if issuer.spec.kind.needs_key() {
+            self.agenda.wake(Task::Key);
+        }
+        match (&issuer.spec.kind, self.follower.record()) {
+            (Kind::Span(_), Some(record)) if self.spans.is_none() && !self.is_releasing => {
+                self.spans = Some(SpanKeeper::new(&self.setup.holder, record, self.rng.random()));
+                self.agenda.wake(Task::Lease);
+            }
+            (Kind::Block(_), _) => self.queued.push(index),
+            _ => {}
+        }
     }
 
     fn poll(&mut self, task: Task, now: Now) -> Action {
         match task {
             Task::Lease => self.poll_lease(now),
+            Task::Pulse => self.pulse.as_mut().map_or(Action::Rest(None), |pulse| pulse.poll(now)),
             _ if self.is_releasing => Action::Rest(None),
             Task::Record => self.follower.poll(now),
             Task::Key => self.keys.poll(now),
-            Task::Counter(index) => {
-                self.issuers[index.0].blocks().map_or(Action::Rest(None), |keeper| keeper.poll(now))
-            }
+            Task::Counter(index) => self.poll_counter(index, now),
         }
     }
 
     fn poll_lease(&mut self, now: Now) -> Action {
+        let clearance = self.clearance(CounterStore::Pool, now);
         let Some(spans) = &mut self.spans else { return Action::Rest(None) };
-        let action = spans.poll(now);
+        let action = spans.poll(now, &clearance);
         if spans.awaits_record() && self.span_ticket.is_none() {
             self.span_ticket = Some(self.follower.ask(spans.call_timeout(now)));
             self.agenda.wake(Task::Record);
         }
+        if spans.needs_clearance() {
+            self.await_clearance(Task::Lease, &clearance);
+        }
         action
+    }
+
+    fn poll_counter(&mut self, index: GeneratorIndex, now: Now) -> Action {
+        let Some(store) = self.store_of(index) else { return Action::Rest(None) };
+        let (clearance, is_busy) = (self.clearance(store, now), self.is_busy(store));
+        let Some(keeper) = self.issuers[index.0].blocks() else { return Action::Rest(None) };
+        if is_busy && keeper.can_wait(now) {
+            self.enqueue(index);
+            return Action::Rest(None);
+        }
+        let action = keeper.poll(now, &clearance);
+        if keeper.needs_clearance(now) {
+            self.await_clearance(Task::Counter(index), &clearance);
+        }
+        action
+    }
+
+    /// A Redis is not restored with the pool's store, so its counters do not depend on the pulse.
+    fn clearance(&self, store: CounterStore, now: Now) -> Clearance {
+        match (self.follower.copy(), &self.pulse, store) {
+            (Some(copy), ..) => Clearance::Denied(copy.clone()),
+            (None, Some(pulse), CounterStore::Pool) => pulse.clearance(now),
+            (None, ..) => Clearance::Given(Doubts::default()),
+        }
+    }
+
+    fn await_clearance(&mut self, task: Task, clearance: &Clearance) {
+        if let (Clearance::Awaited, Some(pulse)) = (clearance, &mut self.pulse) {
+            pulse.read_now();
+            self.uncleared.insert(task);
+            self.agenda.wake(Task::Pulse);
+        }
     }
 
     fn on_record(&mut self, reading: RecordReading, now: Now) {
         let mut is_awaited = self.span_ticket.take_if(|ticket| self.follower.has_answered(*ticket)).is_some();
-        if let RecordReading::Found(record, clock) = &reading {
+        if let RecordReading::Found(record, clock, _) = &reading {
             self.clock.compare(*clock, now);
-            self.adopt(record);
-            self.notices.push(Notice::RecordRead);
-            if self.spans.is_none() {
-                self.spans = Some(SpanKeeper::new(&self.setup.holder, record, self.rng.random()));
-                is_awaited = true;
-            }
+            // A span keeper that this record brings into being starts from this reading.
+            is_awaited |= self.spans.is_none();
+            self.adopt(record, now);
         } else if self.follower.record().is_none() {
             // Without a record there can be no claim, and the alerts watch for failed ones.
             self.notices.push(Notice::Keeper(None, Event::Operation { name: "claim", result: "error" }));
@@ -133,42 +182,29 @@ impl Engine {
         }
     }
 
-    /// Each counter is read too, so that a frozen or lowered one is soon noticed.
-    fn adopt(&mut self, record: &Rc<PoolRecord>) {
-        for (name, spec) in &record.pool.generators {
+    fn adopt(&mut self, record: &Rc<PoolRecord>, now: Now) {
+        for index in (0..self.issuers.len()).map(GeneratorIndex) {
+            let issuer = &mut self.issuers[index.0];
+            issuer.configure(record, now);
+            if issuer.is_active && issuer.blocks().is_some() {
+                self.enqueue(index);
+            }
+        }
+        for name in record.pool.generators.keys() {
             if !self.indexes.contains_key(name) {
                 let index = GeneratorIndex(self.issuers.len());
                 self.issuers.push(Issuer::new(name, record, self.rng.random()));
                 self.indexes.insert(name.clone(), index);
                 self.notices.push(Notice::GeneratorAdded(index));
-                if spec.kind.needs_key() {
-                    self.agenda.wake(Task::Key);
+                if self.setup.wanted.as_ref().is_none_or(|wanted| wanted.contains(name)) {
+                    self.activate(index);
                 }
             }
         }
-        for (index, issuer) in self.issuers.iter_mut().enumerate() {
-            issuer.configure(record);
-            if issuer.blocks().is_some() {
-                self.agenda.wake(Task::Counter(GeneratorIndex(index)));
-            }
+        if let Some(pulse) = &mut self.pulse {
+            pulse.configure(record.pool.lease_duration, now);
+            self.agenda.wake(Task::Pulse);
         }
-    }
-
-    fn pass_on_events(&mut self, task: Task, name: Option<&Name>) {
-        let events = match task {
-            Task::Counter(index) => self.issuers[index.0].blocks().map(|keeper| &mut keeper.events),
-            Task::Lease | Task::Record | Task::Key => self.spans.as_mut().map(|spans| &mut spans.events),
-        };
-        let events = events.into_iter().flat_map(|events| events.drain(..));
-        self.notices.extend(events.map(|event| Notice::Keeper(name.cloned(), event)));
-    }
-
-    /// The record and the Lease count as one, so that an outage makes one notice.
-    fn trouble_of(&mut self, task: Task) -> Option<&Trouble> {
-        match task {
-            Task::Record | Task::Lease => self.trouble(),
-            Task::Key => self.keys.trouble(),
-            Task::Counter(index) => self.issuers[index.0].blocks()?.trouble(),
-        }
+        self.notices.push(Notice::RecordRead);
     }
 }

@@ -1,9 +1,11 @@
 //! The record of one generator's counter.
 
 use std::collections::BTreeMap;
+use std::rc::Rc;
 
 use jiff::civil::Date;
 
+use super::usage::Usage;
 use crate::pool::{Kind, Shard};
 
 /// One run of values: a day of a `dated` generator, or `None` for the only run of any other.
@@ -19,6 +21,9 @@ pub struct Counter {
     pub frozen: Option<Frozen>,
     /// Whether a sidecar ever reserved from it.
     pub used: bool,
+    /// Its own, from the first `apply` or reservation on.
+    pub incarnation: Option<Rc<str>>,
+    pub usage: Usage,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -41,7 +46,15 @@ impl Frozen {
 impl Counter {
     pub fn unused(kind: &Kind, shard: Shard) -> Self {
         let next = kind.blocks().filter(|_| kind.calendar().is_none()).map(|blocks| (None, blocks.start));
-        Self { next: next.into_iter().collect(), shard, closed: None, frozen: None, used: false }
+        Self {
+            next: next.into_iter().collect(),
+            shard,
+            closed: None,
+            frozen: None,
+            used: false,
+            incarnation: None,
+            usage: Usage::default(),
+        }
     }
 
     /// False once `next` has been removed from a counter that needs it, which is as bad as a blank one.

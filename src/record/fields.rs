@@ -6,7 +6,7 @@ use std::rc::Rc;
 use std::str::FromStr;
 use std::time::Duration;
 
-use super::{Address, Counter, Frozen, Lane, Lease, Lineage, PoolRecord, Record, Version};
+use super::{Address, Counter, Frozen, Lane, Lease, Lineage, PoolRecord, Pulse, Record, Usage, Version};
 use crate::id::grid::MachineId;
 use crate::id::key::PoolKey;
 use crate::id::number::COUNTER_SPACE;
@@ -20,6 +20,7 @@ pub type Fields = BTreeMap<String, String>;
 const POOL_FORMAT: u32 = 1;
 const KEY_FORMAT: u32 = 1;
 const LEASE_FORMAT: u32 = 1;
+const PULSE_FORMAT: u32 = 1;
 const COUNTER_FORMAT: u32 = 1;
 
 impl Record {
@@ -46,10 +47,25 @@ impl Record {
                     | "shards_elsewhere"
                     | "frozen"
                     | "moves"
+                    | "incarnation"
             ),
             (Self::Key(_), _) => key == "key",
             (Self::Lease(_), _) => matches!(key, "holder" | "ceiling"),
-            (Self::Counter(_), _) => matches!(key, "shard" | "used" | "next" | "closed" | "frozen"),
+            (Self::Pulse(_), _) => matches!(key, "holder" | "beat" | "round_ms" | "silence_ms" | "doubted"),
+            (Self::Counter(_), _) => matches!(
+                key,
+                "shard"
+                    | "used"
+                    | "next"
+                    | "closed"
+                    | "frozen"
+                    | "incarnation"
+                    | "peak"
+                    | "window_start"
+                    | "window_reserved"
+                    | "answered_pulse"
+                    | "answered_ms"
+            ),
         };
         fields.iter().filter(|(key, _)| !is_known(key)).map(|(key, value)| (key.clone(), value.clone())).collect()
     }
@@ -59,6 +75,7 @@ impl Record {
             Self::Pool(_) => POOL_FORMAT,
             Self::Key(_) => KEY_FORMAT,
             Self::Lease(_) => LEASE_FORMAT,
+            Self::Pulse(_) => PULSE_FORMAT,
             Self::Counter(_) => COUNTER_FORMAT,
         }
     }
@@ -74,6 +91,13 @@ impl Record {
                 lease.holder.iter().for_each(|holder| set("holder", holder));
                 lease.ceiling.iter().for_each(|ceiling| set("ceiling", &ceiling.0));
             }
+            Self::Pulse(pulse) => {
+                pulse.holder.iter().for_each(|holder| set("holder", holder));
+                set("beat", &pulse.beat.0);
+                set("round_ms", &pulse.round.as_millis());
+                set("silence_ms", &pulse.silence.as_millis());
+                pulse.doubted.iter().for_each(|time| set("doubted", &time.0));
+            }
             Self::Counter(None) => {}
             Self::Counter(Some(counter)) => {
                 set("shard", &counter.shard);
@@ -81,6 +105,8 @@ impl Record {
                 counter.next.iter().for_each(|(lane, next)| set(&lane_key("next", *lane), next));
                 counter.closed.iter().for_each(|day| set("closed", day));
                 counter.frozen.iter().for_each(|why| set("frozen", &why.as_str()));
+                counter.incarnation.iter().for_each(|incarnation| set("incarnation", incarnation));
+                write_usage(&counter.usage, set);
             }
         }
         fields
@@ -92,6 +118,7 @@ impl Record {
             Address::Pool => POOL_FORMAT,
             Address::Key => KEY_FORMAT,
             Address::Lease(_) => LEASE_FORMAT,
+            Address::Pulse => PULSE_FORMAT,
             Address::Counter(..) => COUNTER_FORMAT,
         };
         check_format(optional(fields, "format")?.unwrap_or(newest), newest)?;
@@ -101,9 +128,15 @@ impl Record {
                 let key = fields.get("key").and_then(|key| PoolKey::parse(key.as_bytes()));
                 Self::Key(key.ok_or("its `key` must be 32 bytes, or 64 hex digits")?)
             }
-            Address::Lease(_) => Self::Lease(Lease {
-                holder: fields.get("holder").filter(|holder| !holder.is_empty()).map(|holder| holder.as_str().into()),
-                ceiling: optional(fields, "ceiling")?.map(UnixMs),
+            Address::Lease(_) => {
+                Self::Lease(Lease { holder: text(fields, "holder"), ceiling: optional(fields, "ceiling")?.map(UnixMs) })
+            }
+            Address::Pulse => Self::Pulse(Pulse {
+                holder: text(fields, "holder"),
+                beat: UnixMs(optional(fields, "beat")?.unwrap_or(0)),
+                round: millis(fields, "round_ms")?,
+                silence: millis(fields, "silence_ms")?,
+                doubted: optional(fields, "doubted")?.map(UnixMs),
             }),
             Address::Counter(..) => Self::Counter(counter(fields)?),
         })
@@ -124,6 +157,7 @@ fn write_pool_record(record: &PoolRecord, mut set: impl FnMut(&str, &dyn Display
     set("longest_lease_ms", &record.longest_lease.as_millis());
     set("largest_skew_ms", &record.largest_skew.as_millis());
     set("key_fingerprint", &record.key_fingerprint);
+    record.incarnation.iter().for_each(|incarnation| set("incarnation", incarnation));
     let Lineage { machine_ids, shards, freed, seen, moves } = &record.lineage;
     // A frozen pool lists its own machine IDs too. 0.1.0's `apply` would erase `frozen` and start live counters, and
     // this makes it refuse, where a higher format would stop 0.1.0's sidecars as well.
@@ -171,6 +205,7 @@ fn pool_record(fields: &Fields) -> Result<PoolRecord, String> {
         longest_lease: Duration::from_millis(required(fields, "longest_lease_ms")?),
         largest_skew: Duration::from_millis(required(fields, "largest_skew_ms")?),
         key_fingerprint: required(fields, "key_fingerprint")?,
+        incarnation: text(fields, "incarnation"),
         floors,
         lineage,
         is_handed_over: fields.contains_key("frozen") || !own.is_empty(),
@@ -223,7 +258,44 @@ fn counter(fields: &Fields) -> Result<Option<Counter>, String> {
         next.insert(split_lane(key)?.1, value(fields, key)?);
     }
     let frozen = fields.get("frozen").map(|why| if why == "exported" { Frozen::Exported } else { Frozen::Lowered });
-    Ok(Some(Counter { next, shard, closed: optional(fields, "closed")?, frozen, used: required(fields, "used")? }))
+    Ok(Some(Counter {
+        next,
+        shard,
+        closed: optional(fields, "closed")?,
+        frozen,
+        used: required(fields, "used")?,
+        incarnation: text(fields, "incarnation"),
+        usage: usage(fields)?,
+    }))
+}
+
+fn write_usage(usage: &Usage, mut set: impl FnMut(&str, &dyn Display)) {
+    if usage.peak > 0 {
+        set("peak", &usage.peak);
+        set("window_start", &usage.window_start.0);
+        set("window_reserved", &usage.window_reserved);
+    }
+    if let Some((pulse, silence)) = &usage.answered {
+        set("answered_pulse", pulse);
+        set("answered_ms", &silence.as_millis());
+    }
+}
+
+fn usage(fields: &Fields) -> Result<Usage, String> {
+    Ok(Usage {
+        peak: optional(fields, "peak")?.unwrap_or(0),
+        window_start: UnixMs(optional(fields, "window_start")?.unwrap_or(0)),
+        window_reserved: optional(fields, "window_reserved")?.unwrap_or(0),
+        answered: text(fields, "answered_pulse").zip(Some(millis(fields, "answered_ms")?)),
+    })
+}
+
+fn text(fields: &Fields, key: &str) -> Option<Rc<str>> {
+    fields.get(key).filter(|text| !text.is_empty()).map(|text| text.as_str().into())
+}
+
+fn millis(fields: &Fields, key: &str) -> Result<Duration, String> {
+    Ok(Duration::from_millis(optional(fields, key)?.unwrap_or(0)))
 }
 
 fn lane_key(stem: &str, lane: Lane) -> String {

@@ -5,6 +5,8 @@ mod fields;
 mod lease;
 mod lineage;
 mod pool;
+mod pulse;
+mod usage;
 
 use std::rc::Rc;
 
@@ -13,6 +15,8 @@ pub use fields::{Fields, check_format};
 pub use lease::{Lease, LeaseState};
 pub use lineage::Lineage;
 pub use pool::PoolRecord;
+pub use pulse::Pulse;
+pub use usage::Usage;
 
 use crate::id::grid::MachineId;
 use crate::id::key::PoolKey;
@@ -24,6 +28,7 @@ pub enum Address {
     Pool,
     Key,
     Lease(MachineId),
+    Pulse,
     Counter(Name, CounterStore),
 }
 
@@ -32,6 +37,7 @@ pub enum Record {
     Pool(Rc<PoolRecord>),
     Key(PoolKey),
     Lease(Lease),
+    Pulse(Pulse),
     /// `None` is a blank counter: it exists, but its history is unknown.
     Counter(Option<Counter>),
 }
@@ -45,6 +51,18 @@ pub struct Version {
     pub revision: Rc<str>,
     /// What a later sideflake stored. A swap of this state writes it back.
     pub unknown_fields: Fields,
+}
+
+impl Version {
+    /// What a record stores of itself, so that a copy can be told from it. Redis gives its keys no incarnation.
+    pub fn own_incarnation(&self) -> Option<Rc<str>> {
+        Some(Rc::clone(&self.incarnation)).filter(|incarnation| !incarnation.is_empty())
+    }
+
+    /// Whether the record at this version, which stores the incarnation `stored`, was copied from another object.
+    pub fn is_copy(&self, stored: &Option<Rc<str>>) -> bool {
+        stored.is_some() && *stored != self.own_incarnation()
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -109,6 +127,13 @@ impl Reply {
     pub fn lease(self) -> Option<(Lease, Version)> {
         match self.found? {
             (Record::Lease(lease), version) => Some((lease, version)),
+            _ => None,
+        }
+    }
+
+    pub fn pulse(self) -> Option<(Pulse, Version)> {
+        match self.found? {
+            (Record::Pulse(pulse), version) => Some((pulse, version)),
             _ => None,
         }
     }

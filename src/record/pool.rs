@@ -1,6 +1,7 @@
 //! The pool record: the settings, and what must be remembered of their history.
 
 use std::collections::BTreeMap;
+use std::rc::Rc;
 use std::time::Duration;
 
 use super::{Address, Lane, Lease, Lineage};
@@ -15,6 +16,8 @@ pub struct PoolRecord {
     pub longest_lease: Duration,
     pub largest_skew: Duration,
     pub key_fingerprint: String,
+    /// Its own, from the first `apply` on.
+    pub incarnation: Option<Rc<str>>,
     /// Set by `advance` and `import`. Sidecars drop the values that they hold below these.
     pub floors: BTreeMap<(Name, Lane), u64>,
     pub lineage: Lineage,
@@ -31,6 +34,7 @@ impl PoolRecord {
             longest_lease: pool.lease_duration.max(previous.map_or(Duration::ZERO, |record| record.longest_lease)),
             largest_skew: pool.max_clock_skew.max(previous.map_or(Duration::ZERO, |record| record.largest_skew)),
             key_fingerprint: key.fingerprint(),
+            incarnation: previous.and_then(|record| record.incarnation.clone()),
             floors: previous.map(|record| record.floors.clone()).unwrap_or_default(),
             lineage: previous.map(|record| record.lineage.clone()).unwrap_or_default(),
             is_handed_over: previous.is_some_and(|record| record.is_handed_over),
@@ -47,7 +51,7 @@ impl PoolRecord {
 
     pub fn lists(&self, address: &Address) -> bool {
         match address {
-            Address::Pool | Address::Key => true,
+            Address::Pool | Address::Key | Address::Pulse => true,
             Address::Lease(machine) => self.pool.machine_ids.contains(*machine),
             Address::Counter(name, _) => self.pool.generators.contains_key(name),
         }

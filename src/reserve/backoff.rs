@@ -17,6 +17,7 @@ pub enum Cause {
     Forbidden,
     Unusable,
     Missing,
+    Copy,
     Frozen,
     Clocks,
     Full,

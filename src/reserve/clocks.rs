@@ -5,8 +5,6 @@ use std::time::Duration;
 use super::action::CALL_TIMEOUT;
 use crate::time::{Now, UnixMs, Uptime};
 
-/// A step back of up to this much is waited out.
-pub const SMALL_STEP: Duration = Duration::from_millis(10);
 /// The API server's `Date` header drops the fraction of a second.
 const STORE_RESOLUTION: Duration = Duration::from_secs(1);
 

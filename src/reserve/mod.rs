@@ -6,18 +6,22 @@
 mod action;
 mod backoff;
 mod block_keeper;
+mod clearance;
 mod clocks;
 mod demand;
+mod pulse_keeper;
 mod span_keeper;
 mod stall;
 mod stock;
 mod tenure;
 mod ticker;
 
-pub use action::{Action, CALL_TIMEOUT, Event};
+pub use action::{Action, CALL_TIMEOUT, Event, Skip};
 pub use backoff::{Backoff, Cause, Trouble};
 pub use block_keeper::BlockKeeper;
-pub use clocks::{SMALL_STEP, StoreClock, clocks_agree};
+pub use clearance::{Clearance, Doubts};
+pub use clocks::{StoreClock, clocks_agree};
+pub use pulse_keeper::PulseKeeper;
 pub use span_keeper::{RecordReading, SpanKeeper};
 pub use stall::{MAX_WAIT, Stall, Wait};
 pub use stock::Block;

@@ -4,12 +4,13 @@ use std::time::Duration;
 
 use rand::{Rng, RngExt};
 
-use super::clocks::SMALL_STEP;
 use super::{Span, Stall};
 use crate::id::grid::{Grid, Slot, Tick};
 use crate::refusal::{Code, Refusal};
 use crate::time::{UnixMs, duration_text};
 
+/// A step back of the clock by up to this much is waited out.
+const SMALL_STEP: Duration = Duration::from_millis(500);
 /// Timers wake late. A generator that has just had to wait may use ticks that ended this long ago, so none is wasted.
 const MAX_LAG: Duration = Duration::from_millis(10);
 /// How late a waiting request may come back for its tick.

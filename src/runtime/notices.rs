@@ -5,14 +5,15 @@ use tracing::{info, warn};
 use crate::engine::{Jump, Notice};
 use crate::metrics::Metrics;
 use crate::pool::Name;
-use crate::reserve::Event;
+use crate::reserve::{Event, Skip};
+use crate::time::duration_text;
 
 pub fn report(notice: &Notice, metrics: &Metrics) {
     fn text(name: &Option<Name>) -> Option<&str> {
         name.as_ref().map(Name::as_str)
     }
     match notice {
-        Notice::GeneratorAdded(_) | Notice::RecordRead => {}
+        Notice::GeneratorAdded(_) | Notice::GeneratorActivated(_) | Notice::RecordRead => {}
         Notice::ClockJumped(jump) => {
             let (counter, direction) = match jump {
                 Jump::Back => (&metrics.clock_backward_jumps, "back"),
@@ -36,6 +37,28 @@ fn report_event(event: &Event, generator: Option<&str>, metrics: &Metrics) {
             None => metrics.lease_operations.with_label_values(&[name, result]).inc(),
         },
         Event::Probed(state) => metrics.pool_probes.with_label_values(&[state.as_str()]).inc(),
+        Event::Doubted(silence) => warn!(
+            silence_seconds = silence.as_secs(),
+            "the pulse was silent for {}, as after an outage or a restore; counters will skip ahead, and claims take spare machine IDs for a while",
+            duration_text(silence)
+        ),
+        Event::PulseLeftOut(ref reason) => {
+            warn!("the pulse is out of reach, so this sidecar would not notice a restore of the store: {reason}");
+        }
+        Event::Skipped(Skip { silence, values, is_capped }) => {
+            let (generator, silence) = (generator.unwrap_or_default(), duration_text(silence));
+            metrics.skips.with_label_values(&[generator, if is_capped { "true" } else { "false" }]).inc();
+            metrics.skipped_values.with_label_values(&[generator]).inc_by(values);
+            if is_capped {
+                warn!(
+                    generator,
+                    values,
+                    "skipped only a tenth of the values that are left, which may be too few for a silence of {silence}; if the store was restored, stop the sidecars and run `sideflake advance {generator}`"
+                );
+            } else {
+                info!(generator, values, "skipped ahead for a silence of {silence}");
+            }
+        }
         Event::Claimed(machine) => info!(machine_id = machine.0, "claimed a machine ID"),
         Event::TookBack(machine) => {
             info!(machine_id = machine.0, "took back the machine ID after its Lease was deleted")

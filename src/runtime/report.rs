@@ -9,8 +9,6 @@ use super::notices;
 use super::sidecar::Sidecar;
 use crate::clock;
 use crate::id::number::MAX_EXACT_INTEGER;
-use crate::pool::CounterStore;
-use crate::refusal::Code;
 use crate::reserve::{Span, Stall};
 use crate::time::{Now, UnixMs};
 
@@ -44,9 +42,9 @@ struct GeneratorStatus {
 /// Which generators must be able to issue.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Readiness {
+    /// All that are kept ready.
     All,
-    /// Not those that are exhausted, fail in Redis or are left out of the Role. A pool never loses a generator, so
-    /// one of these would keep every new pod from starting.
+    /// Those that gate the pod's start.
     Startup,
 }
 
@@ -55,18 +53,21 @@ impl Sidecar {
     pub fn obstacles(&self, readiness: Readiness) -> Vec<String> {
         let now = clock::now();
         let obstacle = |generator: &ServedGenerator| {
-            let stall = self.check(generator, now).err()?;
-            if let (Readiness::Startup, Stall::Refused(refusal)) = (readiness, &stall)
-                && (refusal.code == Code::Exhausted
-                    || generator.kind.counter_store() == Some(CounterStore::Redis)
-                    || self.engine.borrow_mut().is_forbidden(generator.index))
+            let stall = self.check(generator, now).err().filter(|_| self.engine.borrow().is_active(generator.index))?;
+            if readiness == Readiness::Startup
+                && !self.engine.borrow_mut().gates_start(generator.index, &stall, now.wall)
             {
                 return None;
             }
             stall.refusal().map(|refusal| format!("{}: {refusal}", generator.name))
         };
         let pool = self.engine.borrow().record().err().and_then(Stall::refusal).map(|refusal| refusal.to_string());
-        pool.into_iter().chain(self.generators.borrow().values().filter_map(|generator| obstacle(generator))).collect()
+        let unknown =
+            self.engine.borrow().unknown_wanted().into_iter().map(|(name, refusal)| format!("{name}: {refusal}"));
+        pool.into_iter()
+            .chain(unknown)
+            .chain(self.generators.borrow().values().filter_map(|generator| obstacle(generator)))
+            .collect()
     }
 
     pub fn status(&self) -> SidecarStatus {
@@ -94,22 +95,35 @@ impl Sidecar {
         metrics.machine_id.set(span.map_or(-1.0, |span| span.machine.0.into()));
         metrics.lease_remaining.set(span.map_or(0.0, |span| span.ceiling.since(now.wall).as_secs_f64()));
         metrics.pool_record_missing.set(gauges.is_record_missing.into());
+        metrics.pool_record_copy.set(gauges.is_record_copy.into());
+        metrics.lease_needed.set(gauges.needs_lease.into());
+        metrics.pulse_left_out.set(gauges.is_pulse_left_out.into());
+        let doubts = gauges.doubts.unwrap_or_default();
+        metrics.pulse_silence.set(doubts.silence.as_secs_f64());
+        metrics.last_doubt.set(doubts.last.map_or(0.0, |last| last.0 as f64 / 1000.0));
         metrics.clock_skew.set(gauges.clock_skew_ms as f64 / 1000.0);
         if let Ok(record) = self.engine.borrow().record() {
             metrics.pool_size.set(record.pool.machine_ids.len() as f64);
             metrics.lease_duration.set(record.pool.lease_duration.as_secs_f64());
             metrics.max_clock_skew.set(record.pool.max_clock_skew.as_secs_f64());
         }
-        self.generators.borrow().values().for_each(|generator| self.set_gauges_of(generator, now.wall));
+        self.generators
+            .borrow()
+            .values()
+            .filter(|generator| self.engine.borrow().is_active(generator.index))
+            .for_each(|generator| self.set_gauges_of(generator, now.wall));
         metrics.render()
     }
 
     fn status_of(&self, generator: &ServedGenerator, now: Now) -> GeneratorStatus {
-        let refusal = self.check(generator, now).err().and_then(Stall::refusal);
+        let is_active = self.engine.borrow().is_active(generator.index);
+        let refusal = self.check(generator, now).err().filter(|_| is_active).and_then(Stall::refusal);
         let buffered = self.engine.borrow_mut().gauges(generator.index, now.wall).buffered;
         GeneratorStatus {
             kind: generator.kind_name.clone(),
-            state: refusal.as_ref().map_or("ready", |refusal| refusal.code.as_str()),
+            state: refusal
+                .as_ref()
+                .map_or(if is_active { "ready" } else { "on_demand" }, |refusal| refusal.code.as_str()),
             detail: refusal.map(|refusal| refusal.detail),
             buffered: buffered.map(|buffered| buffered.min(MAX_EXACT_INTEGER)),
         }

@@ -35,7 +35,7 @@ impl Sidecar {
             return Ok(generator);
         }
         let name = String::from_utf8_lossy(name);
-        Box::pin(self.retry_until(Instant::now() + MAX_WAIT, |engine| engine.find(&name))).await?;
+        Box::pin(self.retry_until(Instant::now() + MAX_WAIT, |engine| engine.find(&name, clock::now()))).await?;
         Ok(find().expect("the upkeep task adds a generator before it yields"))
     }
 
@@ -95,6 +95,7 @@ impl Sidecar {
         check_content(generator, content, count)?;
         let _turn = match &generator.kind {
             Kind::Check(kind) => {
+                self.with_engine(|engine| engine.mark_used(generator.index));
                 let codes = Registrar { sidecar: self, generator }.codes(&kind.shape, count, content).await?;
                 codes.iter().for_each(|code| sink.push(code.as_bytes()));
                 return Ok(());
@@ -104,8 +105,10 @@ impl Sidecar {
             }
             Kind::Span(_) | Kind::Block(_) | Kind::Chance(_) => None,
         };
-        let _waiting = Waiting::begin(self, generator.index, count);
-        self.retry_until(deadline, |engine| engine.fill(generator.index, sink, clock::now(), &mut rand::rng())).await
+        let mut waiting = Waiting::begin(self, generator.index, count);
+        self.retry_until(deadline, |engine| engine.fill(generator.index, sink, clock::now(), &mut rand::rng())).await?;
+        waiting.is_served = true;
+        Ok(())
     }
 
     async fn retry_until<T>(
@@ -142,17 +145,18 @@ struct Waiting<'a> {
     sidecar: &'a Sidecar,
     generator: GeneratorIndex,
     count: u32,
+    is_served: bool,
 }
 
 impl<'a> Waiting<'a> {
     fn begin(sidecar: &'a Sidecar, generator: GeneratorIndex, count: u32) -> Self {
         sidecar.engine.borrow_mut().begin_wait(generator, count);
-        Self { sidecar, generator, count }
+        Self { sidecar, generator, count, is_served: false }
     }
 }
 
 impl Drop for Waiting<'_> {
     fn drop(&mut self) {
-        self.sidecar.engine.borrow_mut().end_wait(self.generator, self.count);
+        self.sidecar.engine.borrow_mut().end_wait(self.generator, self.count, self.is_served);
     }
 }

@@ -1,7 +1,7 @@
 //! The running sidecar.
 
 use std::cell::RefCell;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
 use tokio::sync::Notify;
@@ -11,7 +11,7 @@ use crate::clock;
 use crate::engine::{Engine, Setup};
 use crate::metrics::Metrics;
 use crate::pool::Name;
-use crate::store::Stores;
+use crate::store::{PoolStore, Stores};
 use crate::time::Uptime;
 
 pub struct Sidecar {
@@ -27,10 +27,18 @@ pub struct Sidecar {
 }
 
 impl Sidecar {
-    pub fn new(pool: Name, stores: Stores, metrics: Metrics, pod: &str) -> Rc<Self> {
+    /// `wanted` names the generators to keep ready. `None` is all of them.
+    pub fn new(pool: Name, stores: Stores, metrics: Metrics, pod: &str, wanted: Option<BTreeSet<Name>>) -> Rc<Self> {
         // A pod's name survives a restart of its container, so it cannot be the holder by itself.
         let holder = format!("{pod}_{:016x}", rand::random::<u64>());
-        let engine = Engine::new(Setup { pool: pool.clone(), holder, process: rand::random(), seed: rand::random() });
+        let engine = Engine::new(Setup {
+            pool: pool.clone(),
+            holder,
+            wanted,
+            has_pulse: matches!(stores.pool, PoolStore::Kubernetes(_)),
+            process: rand::random(),
+            seed: rand::random(),
+        });
         Rc::new(Self {
             metrics,
             pool,

@@ -37,7 +37,7 @@ impl Sidecar {
 
     /// Stops issuing under the machine ID, and gives it back. `run` must have been dropped.
     pub async fn release(self: &Rc<Self>) {
-        self.engine.borrow_mut().release();
+        self.engine.borrow_mut().release(clock::now());
         self.replied.notify_waiters();
         if timeout(RELEASE_DEADLINE, self.drive_until(Engine::is_released)).await.is_err() {
             warn!("could not release the machine ID in time; it stays reserved until its ceiling passes");
@@ -77,7 +77,8 @@ impl Sidecar {
         let taken = self.engine.borrow_mut().take_notices();
         for notice in taken {
             match notice {
-                Notice::GeneratorAdded(index) => self.add_generator(index, registrars),
+                Notice::GeneratorAdded(index) => self.add_generator(index),
+                Notice::GeneratorActivated(index) => self.watch_if_checked(index, registrars),
                 Notice::RecordRead => {
                     self.generators.borrow().values().for_each(|it| it.registrations.look.notify_one())
                 }
@@ -86,13 +87,17 @@ impl Sidecar {
         }
     }
 
-    fn add_generator(self: &Rc<Self>, index: GeneratorIndex, registrars: &mut JoinSet<()>) {
+    fn add_generator(&self, index: GeneratorIndex) {
         let engine = self.engine.borrow();
         let (name, spec) = engine.generator(index);
         let generator = Rc::new(ServedGenerator::new(index, name, spec, &self.metrics));
         info!(generator = %name, kind = generator.kind_name, "generator added");
-        self.generators.borrow_mut().insert(name.clone(), Rc::clone(&generator));
-        if spec.kind.checked_shape().is_some() {
+        self.generators.borrow_mut().insert(name.clone(), generator);
+    }
+
+    fn watch_if_checked(self: &Rc<Self>, index: GeneratorIndex, registrars: &mut JoinSet<()>) {
+        let generator = Rc::clone(&self.generators.borrow()[self.engine.borrow().generator(index).0]);
+        if generator.kind.checked_shape().is_some() {
             let sidecar = Rc::clone(self);
             registrars.spawn_local(async move { Registrar { sidecar: &sidecar, generator: &generator }.watch().await });
         }

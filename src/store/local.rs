@@ -56,6 +56,7 @@ impl Local {
         let path = self.folder.join(match call.address() {
             Address::Pool => "pool.json".into(),
             Address::Key => "key.json".into(),
+            Address::Pulse => "pulse.json".into(),
             Address::Lease(machine) => format!("lease-{machine}.json"),
             Address::Counter(generator, _) => format!("counter-{generator}.json"),
         });

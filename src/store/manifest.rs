@@ -1,5 +1,7 @@
 //! Records as Kubernetes objects.
 
+use std::time::Duration;
+
 use k8s_openapi::ByteString;
 use serde_json::{Value, json};
 
@@ -8,8 +10,8 @@ use crate::pool::Name;
 use crate::record::{Address, Fields, Record, Version};
 use crate::time::UnixMs;
 
-const CEILING: &str = "sideflake/ceiling";
-const FORMAT: &str = "sideflake/format";
+/// A Lease has its holder in its spec, and its other fields as annotations with this prefix.
+const ANNOTATION: &str = "sideflake/";
 
 /// Where a record is in the API.
 pub struct Location {
@@ -24,6 +26,7 @@ impl Location {
             Address::Pool => ("v1", "ConfigMap", format!("sideflake-{pool}")),
             Address::Key => ("v1", "Secret", format!("sideflake-{pool}")),
             Address::Lease(machine) => ("coordination.k8s.io/v1", "Lease", format!("sideflake-{pool}-{machine}")),
+            Address::Pulse => ("coordination.k8s.io/v1", "Lease", format!("sideflake-{pool}-pulse")),
             Address::Counter(generator, _) => ("v1", "ConfigMap", format!("sideflake-{pool}.{generator}")),
         };
         Self { api_version, kind, name }
@@ -49,16 +52,11 @@ pub fn read(address: &Address, mut object: Value) -> Result<(Record, Version), S
                 .map(|key| Record::Key(key).to_fields())
                 .unwrap_or_default()
         }
-        Address::Lease(_) => {
-            let annotations = &metadata["annotations"];
-            [
-                ("holder", &object["spec"]["holderIdentity"]),
-                ("ceiling", &annotations[CEILING]),
-                ("format", &annotations[FORMAT]),
-            ]
-            .into_iter()
-            .filter_map(|(key, value)| Some((key.to_owned(), value.as_str()?.to_owned())))
-            .collect()
+        Address::Lease(_) | Address::Pulse => {
+            let annotations = metadata["annotations"].as_object().into_iter().flatten();
+            let annotations = annotations.filter_map(|(key, value)| Some((key.strip_prefix(ANNOTATION)?, value)));
+            let fields = annotations.chain([("holder", &object["spec"]["holderIdentity"])]);
+            fields.filter_map(|(key, value)| Some((key.to_owned(), value.as_str()?.to_owned()))).collect()
         }
     };
     let (Some(uid), Some(_)) = (metadata["uid"].as_str(), metadata["resourceVersion"].as_str()) else {
@@ -85,20 +83,24 @@ pub fn write(pool: &Name, location: &Location, expected: Option<&Version>, recor
         Record::Pool(_) | Record::Counter(_) => object["data"] = json!(record.to_fields_over(expected)),
         Record::Key(key) => object["data"] = json!({"key": ByteString(key.0.to_vec())}),
         Record::Lease(lease) => {
-            let annotations = &mut object["metadata"]["annotations"];
-            annotations[FORMAT] = record.format().to_string().into();
-            if let Some(ceiling) = lease.ceiling {
-                annotations[CEILING] = ceiling.0.to_string().into();
-            }
-            // The times are for people reading `kubectl describe`. Only the ceiling decides anything.
-            object["spec"] = lease.holder.as_ref().zip(lease.ceiling).map_or(json!({}), |(holder, ceiling)| {
-                json!({
-                    "holderIdentity": &**holder,
-                    "renewTime": format!("{:.6}", now.timestamp()),
-                    "leaseDurationSeconds": ceiling.since(now).as_secs().clamp(1, i32::MAX as u64),
-                })
-            });
+            let lasts = lease.ceiling.map(|ceiling| ceiling.since(now));
+            write_lease(&mut object, record.to_fields(), lasts, now);
         }
+        Record::Pulse(pulse) => write_lease(&mut object, record.to_fields(), Some(3 * pulse.round), now),
     }
     object
+}
+
+fn write_lease(object: &mut Value, mut fields: Fields, lasts: Option<Duration>, now: UnixMs) {
+    // The times are for people reading `kubectl describe`. Only the annotations decide anything.
+    object["spec"] = fields.remove("holder").zip(lasts).map_or(json!({}), |(holder, lasts)| {
+        json!({
+            "holderIdentity": holder,
+            "renewTime": format!("{:.6}", now.timestamp()),
+            "leaseDurationSeconds": lasts.as_secs().clamp(1, i32::MAX as u64),
+        })
+    });
+    for (key, value) in fields {
+        object["metadata"]["annotations"][format!("{ANNOTATION}{key}")] = value.into();
+    }
 }

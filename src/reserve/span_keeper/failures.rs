@@ -41,7 +41,7 @@ impl SpanKeeper {
             // Only the probe has failed.
             _ if self.has_renewed() => self.proceed(now),
             _ if is_lasting && self.held().is_none() => {
-                self.round.skipped = Some((self.round.skipped.take().map_or(1, |(count, _)| count + 1), error));
+                self.search.skipped = Some((self.search.skipped.take().map_or(1, |(count, _)| count + 1), error));
                 self.proceed(now)
             }
             _ => self.fail((&error).into(), error.to_string(), now),
@@ -61,14 +61,14 @@ impl SpanKeeper {
         }
         let code = if matches!(cause, Cause::Full | Cause::Clocks) { Code::NoLease } else { Code::StoreUnavailable };
         self.backoff.fail(cause, code.because(detail));
+        self.search.order = None;
         let second = Duration::from_secs(1);
         let pool = &self.record.pool;
         let longest = match self.remaining(now) {
-            // Searching a full pool reads every Lease, so a larger pool is searched less often.
-            _ if cause == Cause::Full => (second / 20 * pool.machine_ids.len() as u32).clamp(second, 30 * second),
+            _ if cause == Cause::Full => second,
             Some(remaining) => (remaining / 8).clamp(second / 10, 10 * second),
             None => (pool.lease_duration / 10).clamp(second / 2, 5 * second),
         };
-        Step::Rest(now.uptime + self.backoff.wait(longest, &mut self.rng))
+        Step::Rest(self.search.next_read.max(now.uptime + self.backoff.wait(longest, &mut self.rng)))
     }
 }

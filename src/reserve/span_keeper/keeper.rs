@@ -6,13 +6,14 @@ use std::rc::Rc;
 use rand::SeedableRng;
 use rand::rngs::SmallRng;
 
+use super::search::Search;
 use super::step::{Round, Step};
 use crate::id::grid::MachineId;
 use crate::record::PoolRecord;
 use crate::refusal::{Code, Refusal};
 use crate::reserve::tenure::{Standing, Tenure};
 use crate::reserve::{Backoff, Event, MAX_WAIT, Run, Span, Stall, Ticker, Trouble};
-use crate::time::{Now, UnixMs, Uptime};
+use crate::time::{Now, UnixMs};
 
 pub struct SpanKeeper {
     pub(super) holder: Rc<str>,
@@ -23,10 +24,15 @@ pub struct SpanKeeper {
     pub(super) claims: BTreeMap<MachineId, UnixMs>,
     /// The end of the highest tick that any generator used.
     pub(super) highest_used: UnixMs,
+    pub(super) search: Search,
+    /// The machine ID is a spare one, claimed after a doubt, so the next doubt should find it free again.
+    pub(super) must_move: bool,
+    /// The spare one that was just left, and is yet to be released.
+    pub(super) left: Option<Tenure>,
     pub(super) releasing: bool,
     pub(super) step: Step,
     pub(super) round: Round,
-    pub(super) sent: Uptime,
+    pub(super) sent: Now,
     pub(super) backoff: Backoff,
     pub events: Vec<Event>,
 }
@@ -41,10 +47,13 @@ impl SpanKeeper {
             tenure: None,
             claims: BTreeMap::new(),
             highest_used: UnixMs(0),
+            search: Search::default(),
+            must_move: false,
+            left: None,
             releasing: false,
             step: Step::AwaitRecord,
             round: Round::default(),
-            sent: Uptime::default(),
+            sent: Now::default(),
             backoff: Backoff::default(),
             events: Vec::new(),
         }
@@ -66,8 +75,13 @@ impl SpanKeeper {
     }
 
     /// Stops issuing for good and begins to give the Lease back. A call in flight is abandoned: do not `handle` it.
-    pub fn release(&mut self) {
+    pub fn release(&mut self, now: Now) {
         self.releasing = true;
+        // After a restore, a version that is known from long ago can come up again under another holder.
+        let silence = now.uptime.since(self.sent.uptime).max(now.wall.since(self.sent.wall));
+        if let Some(tenure) = self.tenure.as_mut().filter(|_| silence > self.record.pool.lease_duration / 2) {
+            tenure.in_doubt = true;
+        }
         self.step = self.release_step();
     }
 

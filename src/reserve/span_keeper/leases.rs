@@ -41,7 +41,10 @@ impl SpanKeeper {
         }
         if let Some((Lease { holder: Some(holder), ceiling: Some(ceiling) }, version)) = found {
             let floor = self.claims.remove(&machine).filter(|floor| floor < ceiling && *holder == self.holder);
-            if let Some(floor) = floor.filter(|_| self.held().is_none() && !self.releasing) {
+            let is_moving = self.round.is_moving && self.search.current == Some(machine);
+            if let Some(floor) = floor.filter(|_| (self.held().is_none() || is_moving) && !self.releasing) {
+                self.left = self.tenure.take().filter(|tenure| tenure.standing == Standing::Held);
+                self.end_search(machine);
                 self.tenure = Some(Tenure::new(Span { machine, floor, ceiling: *ceiling }, version.clone()));
                 self.events.push(Event::Claimed(machine));
             }
@@ -66,24 +69,20 @@ impl SpanKeeper {
     fn consider(&mut self, reading: LeaseReading, now: Now) -> Step {
         let LeaseReading { machine, lease, version, clock: StoreClock { time: store_time, agrees: clocks_agree } } =
             reading;
-        let is_searching = self.held().is_none() && self.round.candidates.is_some();
+        self.search.note(machine, &lease, &self.record, store_time);
+        let is_searching = self.search.current == Some(machine) && (self.held().is_none() || self.round.is_moving);
         if !is_searching {
             return self.proceed(now);
         }
         let record = Rc::clone(&self.record);
         if !clocks_agree {
-            let detail = format!(
-                "this clock ({}) and the store's ({store_time}) differ by more than max_clock_skew ({}); fix the time sync",
-                now.wall,
-                duration_text(record.pool.max_clock_skew)
-            );
-            return self.fail(Cause::Clocks, detail, now);
+            return self.on_clocks_differ(now);
         }
         let Some(old_ceiling) = lease.ceiling.filter(|_| lease.is_free_at(store_time.min(now.wall))) else {
             return self.proceed(now);
         };
         // From here on a Lease with this holder may be the new claim's, which the old floor does not fit.
-        if let Some(tenure) = &mut self.tenure {
+        if let Some(tenure) = self.tenure.as_mut().filter(|_| !self.round.is_moving) {
             tenure.standing = Standing::Lost;
         }
         self.claims.insert(machine, old_ceiling.max(store_time - record.pool.max_clock_skew));
@@ -104,12 +103,38 @@ impl SpanKeeper {
         Step::Write { machine: span.machine, expected: Some(version), lease, purpose }
     }
 
-    pub(super) fn release_step(&self) -> Step {
-        let Some(tenure) = self.held() else { return Step::Done };
-        let Span { machine, floor, ceiling } = tenure.span;
-        if tenure.in_doubt {
-            return Step::ReadLease(machine);
+    /// A restore may have named this process again after another had the machine ID, so only a new claim will do.
+    pub(super) fn on_span_passed(&mut self, now: Now) -> Step {
+        let Some(tenure) = &mut self.tenure else { return Step::Search };
+        if !self.round.clock.agrees {
+            // One wrong date is no reason to give the Lease up. The next round reads it.
+            tenure.in_doubt = true;
+            return self.on_clocks_differ(now);
         }
+        tenure.standing = Standing::Lost;
+        Step::Search
+    }
+
+    fn on_clocks_differ(&mut self, now: Now) -> Step {
+        let detail = format!(
+            "this clock ({}) and the store's ({}) differ by more than max_clock_skew ({}); fix the time sync",
+            now.wall,
+            self.round.clock.time,
+            duration_text(self.record.pool.max_clock_skew)
+        );
+        self.fail(Cause::Clocks, detail, now)
+    }
+
+    pub(super) fn release_step(&self) -> Step {
+        match self.held() {
+            Some(tenure) if tenure.in_doubt => Step::ReadLease(tenure.span.machine),
+            Some(tenure) => self.release_of(tenure),
+            None => Step::Done,
+        }
+    }
+
+    pub(super) fn release_of(&self, tenure: &Tenure) -> Step {
+        let Span { machine, floor, ceiling } = tenure.span;
         let lease = Lease::unheld(self.highest_used.clamp(floor, ceiling));
         Step::Write { machine, expected: Some(tenure.version.clone()), lease, purpose: Purpose::Release }
     }

@@ -5,22 +5,27 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use rand::RngExt;
-use rand::seq::SliceRandom;
 
 use super::keeper::SpanKeeper;
+use super::search::{Order, Search, first_spare};
 use super::step::{Purpose, RecordReading, Round, Step};
 use crate::id::grid::MachineId;
-use crate::record::{Address, Call, LeaseState, Outcome, PoolRecord, Record};
-use crate::reserve::{Action, CALL_TIMEOUT, Cause, Event, StoreClock};
+use crate::record::{Address, Call, LeaseState, Outcome, Record};
+use crate::reserve::clearance::is_fresh;
+use crate::reserve::{Action, CALL_TIMEOUT, Cause, Clearance, Doubts, Event, StoreClock};
 use crate::time::Now;
 
 impl SpanKeeper {
-    pub fn poll(&mut self, now: Now) -> Action {
-        if let Step::Rest(until) = self.step {
-            if now.uptime < until {
-                return Action::Rest(Some(until));
-            }
+    pub fn poll(&mut self, now: Now, clearance: &Clearance) -> Action {
+        if matches!(self.step, Step::Rest(until) if until <= now.uptime) {
             self.begin_round();
+        }
+        if matches!(self.step, Step::Write { purpose, .. } if !self.may_send(purpose, clearance, now)) {
+            self.search.try_again();
+            (self.step, self.round) = (Step::AwaitRecord, Round::default());
+        }
+        if matches!(self.step, Step::Search) {
+            self.step = self.search(clearance, now);
         }
         let call = match &self.step {
             Step::ReadLease(machine) => Call::Read(Address::Lease(*machine)),
@@ -29,9 +34,11 @@ impl SpanKeeper {
                 expected: expected.clone(),
                 record: Record::Lease(lease.clone()),
             },
-            Step::AwaitRecord | Step::AwaitNewerRecord(_) | Step::Rest(_) | Step::Done => return Action::Rest(None),
+            Step::Rest(until) => return Action::Rest(Some((*until).max(now.uptime + Duration::from_millis(1)))),
+            Step::Search => return Action::Rest(Some(self.search.next_read).filter(|next| *next > now.uptime)),
+            Step::AwaitRecord | Step::AwaitNewerRecord(_) | Step::Done => return Action::Rest(None),
         };
-        self.sent = now.uptime;
+        self.sent = now;
         Action::Call(call, self.call_timeout(now))
     }
 
@@ -48,6 +55,23 @@ impl SpanKeeper {
         matches!(self.step, Step::AwaitRecord | Step::AwaitNewerRecord(_))
     }
 
+    /// Whether it waits for the pulse, or will once the pool record has come.
+    pub fn needs_clearance(&self) -> bool {
+        matches!(self.step, Step::Search) || matches!(self.step, Step::AwaitRecord) && self.held().is_none()
+    }
+
+    /// No write but a release rests on a reading from before a possible restore, and a claim heeds the latest doubt.
+    fn may_send(&self, purpose: Purpose, clearance: &Clearance, now: Now) -> bool {
+        match purpose {
+            Purpose::Claim => {
+                matches!(clearance, Clearance::Given(doubts) if self.order_for(doubts) == self.search.order)
+                    && is_fresh(self.round.record_read_at, now)
+            }
+            Purpose::Renew | Purpose::TakeBack => is_fresh(self.round.read_at, now),
+            Purpose::Release | Purpose::Recreate | Purpose::Quarantine => true,
+        }
+    }
+
     /// A call that hangs must leave time for another before the span, or the time to shut down, ends.
     pub fn call_timeout(&self, now: Now) -> Duration {
         match self.remaining(now) {
@@ -60,7 +84,11 @@ impl SpanKeeper {
     pub fn on_record(&mut self, reading: RecordReading, now: Now) {
         let step = std::mem::replace(&mut self.step, Step::Done);
         self.step = match (reading, step) {
-            (RecordReading::Found(record, clock), step) => {
+            (RecordReading::Found(record, clock, read_at), step) => {
+                if record.pool.machine_ids != self.record.pool.machine_ids {
+                    self.search = Search::default();
+                }
+                (self.round.record_read_at, self.round.read_at) = (read_at, read_at);
                 (self.record, self.round.clock) = (Rc::clone(&record), clock);
                 match step {
                     Step::AwaitNewerRecord(reading) => self.on_recreated(reading, &record, now),
@@ -80,7 +108,8 @@ impl SpanKeeper {
             Ok(reply) => reply,
             Err(error) => return self.step = self.on_error(step, error, now),
         };
-        self.round.clock = StoreClock::new(reply.time, self.sent, now, self.record.pool.max_clock_skew);
+        self.round.clock = StoreClock::new(reply.time, self.sent.uptime, now, self.record.pool.max_clock_skew);
+        self.round.read_at = self.sent;
         let found = reply.lease();
         self.step = match step {
             Step::ReadLease(machine) => {
@@ -104,58 +133,98 @@ impl SpanKeeper {
             return self.release_step();
         }
         let record = Rc::clone(&self.record);
-        let Some(tenure) = self.held() else { return self.search(&record, now) };
+        if let Some(left) = self.left.take() {
+            return self.release_of(&left);
+        }
+        let Some(tenure) = self.held() else { return Step::Search };
         let machine = tenure.span.machine;
         match self.round.next_renewal {
             None if tenure.in_doubt => Step::ReadLease(machine),
+            None if tenure.span.ceiling < self.round.clock.time => self.on_span_passed(now),
             None => self.extension(tenure.span, tenure.version.clone(), Purpose::Renew, &record, now),
             Some(due) if self.round.probe.is_some() => Step::Rest(due),
-            Some(_) => {
-                let machines = &record.pool.machine_ids;
-                let probe = machines.iter().nth(self.rng.random_range(0..machines.len())).unwrap_or(machine);
-                Step::ReadLease(*self.round.probe.insert(probe))
-            }
+            // The first pass reads every Lease that it has time for. Later ones read one each round, in place of the probe.
+            Some(due) if self.round.is_moving && (self.search.is_repeat || due <= now.uptime) => Step::Rest(due),
+            Some(_) if self.must_move && self.round.no_record.is_none() => Step::Search,
+            Some(_) => self.probe(),
         }
+    }
+
+    fn probe(&mut self) -> Step {
+        let machines = &self.record.pool.machine_ids;
+        let probe = machines.iter().nth(self.rng.random_range(0..machines.len())).expect("a pool has a machine ID");
+        Step::ReadLease(*self.round.probe.insert(probe))
     }
 
     pub(super) fn has_renewed(&self) -> bool {
         self.held().is_some() && self.round.next_renewal.is_some()
     }
 
-    fn search(&mut self, record: &PoolRecord, now: Now) -> Step {
+    fn search(&mut self, clearance: &Clearance, now: Now) -> Step {
         if let Some((cause, detail)) = self.round.no_record.take() {
             return self.fail(cause, detail, now);
         }
-        if self.round.candidates.is_none() {
-            let mut candidates: Vec<_> = record.pool.machine_ids.iter().collect();
-            candidates.shuffle(&mut self.rng);
-            // Tried first: a Lease to take back, and claims whose outcome is unknown.
-            candidates.extend(self.claims.keys().chain(self.deleted().map(|span| span.machine).iter()));
-            self.round = Round {
-                candidates: Some(candidates),
-                probe: None,
-                next_renewal: None,
-                skipped: None,
-                ..std::mem::take(&mut self.round)
-            };
-        }
-        if let Some(machine) = self.round.candidates.as_mut().and_then(Vec::pop) {
-            return Step::ReadLease(machine);
-        }
-        match self.round.skipped.take() {
-            Some((count, error)) if count >= record.pool.machine_ids.len() => {
-                self.fail((&error).into(), error.to_string(), now)
+        let is_held = self.held().is_some();
+        let order = match clearance {
+            Clearance::Given(doubts) => self.order_for(doubts),
+            Clearance::Awaited if !is_held => return Step::Search,
+            Clearance::Denied(trouble) if !is_held => {
+                return self.fail(trouble.cause, trouble.refusal.detail.clone(), now);
             }
+            // A holder does not let its next renewal wait for the pulse.
+            Clearance::Awaited | Clearance::Denied(_) => None,
+        };
+        let Some(order) = order else { return self.probe() };
+        if !is_held && now.uptime < self.search.next_read {
+            return Step::Search;
+        }
+        if !is_held && !is_fresh(self.round.record_read_at, now) {
+            return Step::AwaitRecord;
+        }
+        if self.search.order != Some(order) {
+            let checks = self.claims.keys().copied().chain(self.deleted().map(|span| span.machine)).collect();
+            let own = self.tenure.as_ref().map(|tenure| tenure.span.machine);
+            self.search.begin_pass(order, &self.record.pool.machine_ids, checks, own, &mut self.rng);
+        }
+        self.round.is_moving = is_held;
+        match self.search.next(self.round.clock.time, now.uptime, &mut self.rng) {
+            Some(machine) => Step::ReadLease(machine),
+            None => self.on_pass_ended(now),
+        }
+    }
+
+    /// `None` while a holder should stay where it is.
+    fn order_for(&self, doubts: &Doubts) -> Option<Order> {
+        match (self.held().is_some(), doubts.covers_spans(&self.record, self.round.clock.time)) {
+            (false, false) => Some(Order::SparesLast),
+            (false, true) => Some(Order::SparesFirst),
+            (true, false) => Some(Order::NoSpares),
+            (true, true) => None,
+        }
+    }
+
+    fn on_pass_ended(&mut self, now: Now) -> Step {
+        (self.search.order, self.search.is_repeat) = (None, true);
+        let size = self.record.pool.machine_ids.len();
+        match self.search.skipped.take() {
+            _ if self.held().is_some() => self.proceed(now),
+            Some((count, error)) if count >= size => self.fail((&error).into(), error.to_string(), now),
             skipped => {
                 let skipped = skipped.map(|(count, error)| format!(" ({count} of them out of reach: {error})"));
                 let detail = format!(
-                    "the pool is full: all {} machine IDs are held or still reserved{}; wait for one to be released, or add machine_ids",
-                    record.pool.machine_ids.len(),
+                    "the pool is full: all {size} machine IDs are held or still reserved{}; wait for one to be released, or add machine_ids",
                     skipped.unwrap_or_default()
                 );
                 self.fail(Cause::Full, detail, now)
             }
         }
+    }
+
+    /// A claim was confirmed.
+    pub(super) fn end_search(&mut self, machine: MachineId) {
+        let is_spare = first_spare(&self.record.pool.machine_ids).is_some_and(|first| machine >= first);
+        self.must_move = is_spare && (self.must_move || self.search.order != Some(Order::SparesLast));
+        self.search = Search::default();
     }
 
     fn on_written(&mut self, machine: MachineId, purpose: Purpose, now: Now) {
@@ -166,7 +235,7 @@ impl SpanKeeper {
                 self.backoff.succeed();
             }
             Purpose::Release => {
-                self.tenure = None;
+                self.tenure.take_if(|tenure| tenure.span.machine == machine);
                 self.events.push(Event::Released(machine));
             }
             Purpose::Quarantine => self.events.push(Event::Quarantined(machine)),

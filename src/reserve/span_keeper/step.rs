@@ -3,14 +3,16 @@
 use std::rc::Rc;
 
 use crate::id::grid::MachineId;
-use crate::record::{Lease, PoolRecord, StoreError, Version};
+use crate::record::{Lease, PoolRecord, Version};
 use crate::reserve::backoff::Cause;
 use crate::reserve::{Event, StoreClock};
-use crate::time::Uptime;
+use crate::time::{Now, Uptime};
 
 pub(super) enum Step {
     /// A round begins with a new reading of the pool record, which also brings the store's time.
     AwaitRecord,
+    /// Picks the next Lease to try, once the readings are fresh.
+    Search,
     ReadLease(MachineId),
     /// The sums for a recreated Lease need a pool record that was read after the Lease.
     AwaitNewerRecord(LeaseReading),
@@ -27,7 +29,8 @@ pub(super) enum Step {
 /// What came of reading the pool record.
 #[derive(Clone)]
 pub enum RecordReading {
-    Found(Rc<PoolRecord>, StoreClock),
+    /// With the time of the call.
+    Found(Rc<PoolRecord>, StoreClock, Now),
     /// It is missing, forbidden or of no use. The Leases may still be in reach.
     Lacking(Cause, String),
     Unanswered(String),
@@ -68,13 +71,14 @@ impl Purpose {
 pub(super) struct Round {
     /// Of the latest reply.
     pub clock: StoreClock,
+    /// When the calls were made that brought the pool record, and the reply that the next write rests on.
+    pub record_read_at: Now,
+    pub read_at: Now,
     /// Why the pool record could not be read. Renewing goes on with the last one; claiming does not.
     pub no_record: Option<(Cause, String)>,
     /// Set once this round has moved the ceiling.
     pub next_renewal: Option<Uptime>,
     pub probe: Option<MachineId>,
-    /// The machine IDs not yet tried, once the search has begun.
-    pub candidates: Option<Vec<MachineId>>,
-    /// The Leases that could not be read or written, and the last reason.
-    pub skipped: Option<(usize, StoreError)>,
+    /// The round has looked for a machine ID that is not spare.
+    pub is_moving: bool,
 }

@@ -16,7 +16,7 @@ use super::manifest::{self, Location};
 use super::with_causes;
 use crate::clock;
 use crate::pool::Name;
-use crate::record::{Address, Call, Outcome, Reply, StoreError};
+use crate::record::{Call, Outcome, Reply, StoreError};
 use crate::time::UnixMs;
 pub use connect::Credentials;
 
@@ -109,10 +109,10 @@ impl Kubernetes {
         let named = format!("{collection}/{}", location.name);
         let (method, uri, body) = match call {
             Call::Read(_) => (Method::GET, named, Vec::new()),
-            Call::Swap { address, expected, record } => {
+            Call::Swap { expected, record, .. } => {
                 let body = manifest::write(&self.pool, location, expected.as_ref(), record, clock::wall()).to_string();
                 // A Role cannot confine POST by name, and PUT creates only Leases.
-                let posts = expected.is_none() && !matches!(address, Address::Lease(_));
+                let posts = expected.is_none() && location.kind != "Lease";
                 if posts { (Method::POST, collection, body.into()) } else { (Method::PUT, named, body.into()) }
             }
         };

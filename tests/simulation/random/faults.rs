@@ -6,7 +6,7 @@ use sideflake::id::grid::MachineId;
 use sideflake::record::{Address, Record};
 
 use super::schedule::Schedule;
-use super::{moves, operator};
+use super::{moves, operator, restores};
 use crate::world::{DAY, Link, Millis, Process, SECOND, YEAR, whole_millis};
 
 /// `None` if it cannot happen now.
@@ -22,7 +22,7 @@ pub const ALL: [(&str, Fault); 20] = [
     ("link: one Lease forbidden", bar),
     ("clock: stepped", step_clock),
     ("clock: set back to a used time", rewind_clock),
-    ("clock: corrected", |run| any_sidecar(run).map(|sidecar| run.world[sidecar].clock = 0)),
+    ("clock: corrected", correct_clock),
     ("store clock: stepped within the skew", step_store_clock),
     ("store clock: far off", derail_store_clock),
     ("deleted: one Lease", |run| delete_leases(run, false)),
@@ -45,6 +45,28 @@ pub const MOVES: [(&str, Fault); 7] = [
     ("operator: advance on a frozen pool", moves::thaw),
     ("operator: racing apply", operator::apply),
 ];
+
+/// A run with disasters has only these faults. Some are listed twice, to make them likelier.
+pub const DISASTERS: [(&str, Fault); 14] = [
+    ("store: snapshot", restores::snapshot),
+    ("store: snapshot", restores::snapshot),
+    ("store: restored in place", restores::restore),
+    ("store: restored in place", restores::restore),
+    ("store: restored in place", restores::restore),
+    ("process: SIGKILL", |run| restores::has_spares(run).then(|| replace(run, None))?),
+    ("process: SIGTERM", |run| restores::has_spares(run).then(|| replace(run, Some(1500)))?),
+    ("process: paused", |run| pause(run, false)),
+    ("process: VM suspended", |run| pause(run, true)),
+    ("link: partitioned or restored", partition),
+    ("link: partitioned or restored", partition),
+    ("clock: set back to a used time", rewind_clock),
+    ("clock: corrected", correct_clock),
+    ("store clock: stepped within the skew", step_store_clock),
+];
+
+fn correct_clock(run: &mut Schedule) -> Option<()> {
+    any_sidecar(run).map(|sidecar| run.world[sidecar].clock = 0)
+}
 
 fn any_sidecar(run: &mut Schedule) -> Option<Process> {
     run.sidecars.choose(&mut run.world.rng).copied()

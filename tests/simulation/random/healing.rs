@@ -39,6 +39,8 @@ impl Schedule {
             self.remove_surplus();
             let mut waiting = None;
             for sidecar in self.sidecars.clone() {
+                // The first generator needs a machine ID, which a pod with a list takes only when asked.
+                _ = self.world.ask_within(sidecar, self.generators[0], 1, 0);
                 let span = self.world.sidecar(sidecar).engine.span();
                 if !spans.iter().any(|(known, _)| *known == sidecar) {
                     spans.push((sidecar, span));

@@ -6,6 +6,7 @@ mod faults;
 mod healing;
 mod moves;
 mod operator;
+mod restores;
 mod schedule;
 
 use std::panic::catch_unwind;
@@ -18,7 +19,7 @@ use schedule::Schedule;
 const USUAL_SCHEDULES: u64 = 3000;
 
 /// A run that never met one of these would prove less than it seems to.
-const OUTCOMES: [&str; 16] = [
+const OUTCOMES: [&str; 19] = [
     "Lease claimed",
     "Lease taken back",
     "Lease lost",
@@ -26,6 +27,9 @@ const OUTCOMES: [&str; 16] = [
     "Lease quarantined",
     "block reserved",
     "counter mended",
+    "doubt raised",
+    "counter skipped",
+    "skip capped",
     "day closed",
     "pool imported",
     "pool moved back",
@@ -52,7 +56,7 @@ fn no_schedule_repeats_an_id_or_stalls() {
     });
     println!("{tally}");
     if count >= USUAL_SCHEDULES {
-        for (fault, _) in faults::ALL.into_iter().chain(faults::MOVES) {
+        for (fault, _) in faults::ALL.into_iter().chain(faults::MOVES).chain(faults::DISASTERS) {
             assert!(tally.faults.contains_key(fault), "no schedule had this fault: {fault}");
         }
         for outcome in OUTCOMES {

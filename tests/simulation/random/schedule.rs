@@ -11,10 +11,12 @@ use sideflake::record::{Address, Counter, Record};
 
 use super::faults::{self, Fault};
 use super::moves::Moves;
-use crate::world::{MIDNIGHT, Millis, Order, Process, SECOND, Tally, World};
+use super::restores;
+use crate::world::{Cluster, MIDNIGHT, Millis, Order, Process, SECOND, Tally, World};
 
 const STEPS: usize = 40;
 const MOVING_SHARE: f64 = 0.15;
+const DISASTER_SHARE: f64 = 0.15;
 
 /// The first six are unique by span, the rest by block. Small sequences and blocks make a repeat likely if one can be.
 static GENERATORS: LazyLock<Vec<(String, Value)>> = LazyLock::new(|| {
@@ -25,7 +27,7 @@ static GENERATORS: LazyLock<Vec<(String, Value)>> = LazyLock::new(|| {
         slow:   {kind: snowflake, layout: {time_bits: 36, machine_bits: 5, sequence_bits: 3, tick: 700ms}}
         mulsid: {kind: mulsid}
         object: {kind: objectid}
-        code:   {kind: code, block: 4}
+        code:   {kind: code, length: 5, block: 4}
         pin:    {kind: code, alphabet: digits, length: 6, block: 2}
         row:    {kind: counter, block: 3}
         order:  {kind: dated, block: 3}
@@ -56,17 +58,24 @@ pub struct Schedule {
     /// How many racing `apply`s there were.
     pub applies: usize,
     pub moves: Moves,
+    /// Of the first cluster, and an ancestor of its present state.
+    pub snapshot: Option<Cluster>,
 }
 
 impl Schedule {
     /// Panics if a check fails.
     pub fn run(seed: u64, is_traced: bool) -> (Tally, Option<Vec<String>>) {
-        let mut schedule = Self::new(World::new(seed, is_traced));
+        let mut world = World::new(seed, is_traced);
+        let has_disasters = world.rng.random_bool(DISASTER_SHARE);
+        let mut schedule = Self::new(world, has_disasters);
         // Each run leaves out half of the faults, since some hide others.
         let mut faults: Vec<_> = faults::ALL.iter().filter(|_| schedule.world.rng.random_bool(0.5)).collect();
         // A few runs have many moves, since the faults of moves show only in a series of them.
         if schedule.world.rng.random_bool(MOVING_SHARE) {
             faults.extend(&faults::MOVES);
+        }
+        if has_disasters {
+            faults = faults::DISASTERS.iter().collect();
         }
         for _ in 0..STEPS {
             schedule.pass_time();
@@ -82,15 +91,20 @@ impl Schedule {
         (tally, world.trace.take())
     }
 
-    fn new(mut world: World) -> Self {
-        let duration = world.pick(&[2, 4, 10]) * SECOND;
-        world.now = MIDNIGHT - world.rng.random_range(0..3 * duration);
+    /// Disasters need spare machine IDs, spans that outlast a restore, and spaces too large for a skip to be capped.
+    fn new(mut world: World, has_disasters: bool) -> Self {
+        let duration = if has_disasters { 20 } else { world.pick(&[2, 4, 10]) } * SECOND;
+        world.now = MIDNIGHT - world.rng.random_range(0..duration * if has_disasters { 8 } else { 3 });
+        world.network.refuses_at_random = !has_disasters;
         world.network.loss = world.pick(&[0.0, 0.05, 0.3]);
         world.network.latency = world.pick(&[3, 30, 100]);
         let chosen = [0..SPAN_KINDS, 0..GENERATORS.len(), SPAN_KINDS..GENERATORS.len()];
-        let chosen = chosen.map(|range| &GENERATORS[world.rng.random_range(range)]);
+        let chosen = chosen.map(|range| match &GENERATORS[world.rng.random_range(range)] {
+            (name, _) if has_disasters && name == "pin" => &GENERATORS[SPAN_KINDS],
+            generator => generator,
+        });
         let first_file = pool_file(json!({
-            "machine_ids": format!("0-{}", world.pick(&[0, 0, 1, 2])),
+            "machine_ids": format!("0-{}", if has_disasters { restores::MACHINE_IDS - 1 } else { world.pick(&[0, 0, 1, 2]) }),
             "lease_duration": format!("{duration}ms"),
             "max_clock_skew": world.pick(&["1s", "2s", "3s"]),
             "generators": Value::Object(chosen.into_iter().cloned().collect()),
@@ -110,12 +124,13 @@ impl Schedule {
             lost_record: None,
             applies: 0,
             moves: Moves::default(),
+            snapshot: None,
         };
         // In most runs the faults begin once there is a pool.
         if schedule.world.rng.random_bool(0.8) {
             _ = schedule.world.finish(schedule.commands[0]);
         }
-        for _ in 0..schedule.world.rng.random_range(2..=4) {
+        for _ in 0..schedule.world.rng.random_range(2..=if has_disasters { 3 } else { 4 }) {
             schedule.start_sidecar();
         }
         schedule
@@ -149,7 +164,9 @@ impl Schedule {
     pub fn start_sidecar_in(&mut self, cluster: usize) {
         let is_true = self.is_healed || self.world.rng.random_bool(0.5);
         let clock = if is_true { 0 } else { self.world.rng.random_range(-2000..3000) };
-        self.sidecars.push(self.world.start_sidecar(cluster, clock));
+        // Such a pod fetches the others on first use.
+        let wanted = self.world.rng.random_bool(0.2).then(|| [self.world.pick(&self.generators)]);
+        self.sidecars.push(self.world.start_sidecar_for(cluster, clock, wanted.as_ref().map(|names| &names[..])));
     }
 
     /// Half of the steps are a few events long, so that faults fall between the calls of one round.
@@ -160,7 +177,7 @@ impl Schedule {
         (0..events).all(|_| world.step(end));
     }
 
-    fn ask_everyone(&mut self) {
+    pub fn ask_everyone(&mut self) {
         let world = &mut self.world;
         self.history.push(world.now);
         for &sidecar in &self.sidecars {

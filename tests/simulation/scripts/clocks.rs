@@ -14,7 +14,7 @@ fn a_refusal_with_the_clock_set_back_changes_nothing() {
     world.run(SECOND);
     let time = world.now;
     let mut ids = world.ask(a, "flake", 3).unwrap();
-    world.set_clock(a, time - 500);
+    world.set_clock(a, time - 600);
     assert_eq!(world.ask(a, "flake", 1), Err(Code::ClockBackward));
     world.one(a, "row");
     world.set_clock(a, time);
@@ -23,16 +23,17 @@ fn a_refusal_with_the_clock_set_back_changes_nothing() {
 }
 
 #[test]
-fn a_step_back_of_ten_milliseconds_is_waited_out() {
+fn a_step_back_of_half_a_second_is_waited_out() {
     let mut world = pool("");
     let a = world.serve(0);
     world.one(a, "flake");
-    world[a].clock = -11;
+    world[a].clock = -501;
     assert_eq!(world.ask(a, "flake", 1), Err(Code::ClockBackward));
-    world[a].clock = -10;
+    world[a].clock = -500;
     let asked = world.now;
     world.one(a, "flake");
-    assert_eq!(world.now - asked, 10);
+    assert_eq!(world.now - asked, 500);
+    assert_eq!(world.tally.outcomes["step back noticed"], 1);
 }
 
 #[test]

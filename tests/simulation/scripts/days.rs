@@ -32,7 +32,8 @@ fn a_slow_clock_gets_nothing_of_a_pruned_day() {
     let mut world = pool(DATED);
     let a = world.serve(0);
     world.one(a, "order");
-    world.kill(a);
+    world.terminate(a, SECOND);
+    world.run(SECOND);
     world.skip_to(world.now + 9 * DAY);
     world.serve(0);
     let counter = world.counter("order").unwrap();
@@ -58,7 +59,8 @@ fn mending_closes_the_earlier_days() {
     let mut world = pool(DATED);
     let a = world.serve(0);
     world.one(a, "order");
-    world.kill(a);
+    world.terminate(a, SECOND);
+    world.run(SECOND);
     world.clusters[0].delete(&counter_of("order"));
     world.skip_to(world.now + DAY);
     world.command(Order::AdvanceTo("order".parse().unwrap(), None, 0)).unwrap();

@@ -50,7 +50,7 @@ fn four_machine_ids_outlast_a_hundred_replacements() {
         world.one(sidecar, "flake");
         if round % 2 == 0 { world.kill(sidecar) } else { world.terminate(sidecar, SECOND) }
     }
-    assert_eq!(world.clusters[0].addresses().count(), objects);
+    assert_eq!(world.clusters[0].addresses().count(), objects + 1, "only the pulse is new");
 }
 
 #[test]

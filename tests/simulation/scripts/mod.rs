@@ -5,9 +5,11 @@ mod clocks;
 mod counters;
 mod days;
 mod deletions;
+mod fleets;
 mod leases;
 mod moves;
 mod outages;
+mod restores;
 mod series;
 mod ticks;
 

@@ -5,10 +5,22 @@ use std::rc::Rc;
 
 use sideflake::id::grid::MachineId;
 use sideflake::id::key::PoolKey;
-use sideflake::record::{Address, Call, Counter, Fields, Lease, PoolRecord, Record, StoreError, Version};
+use sideflake::record::{Address, Call, Counter, Fields, Lease, PoolRecord, Pulse, Record, StoreError, Version};
 
-#[derive(Default)]
+/// What the writes to one counter have done.
+#[derive(Clone, Copy, Default)]
+pub struct Activity {
+    pub reserved: u64,
+    pub skips: u64,
+    pub peak_at_last_skip: u64,
+}
+
+/// A clone is a snapshot.
+#[derive(Clone, Default)]
 pub struct Cluster {
+    activity: BTreeMap<Address, Activity>,
+    /// Unlike revisions, incarnations do not come up again after a restore.
+    incarnations: u64,
     records: BTreeMap<Address, (Record, Version)>,
     revisions: u64,
 }
@@ -22,20 +34,50 @@ impl Cluster {
             }
             // As on an API server, a write that changes nothing keeps the version.
             Call::Swap { address, record, .. } if stored.is_none_or(|(stored, _)| stored != record) => {
+                self.note_activity(address, record);
                 Ok(Some(self.put(address, record.clone())))
             }
             _ => Ok(stored.cloned()),
         }
     }
 
-    /// Writes whatever the version, as a restore does.
+    /// Writes whatever the version, as a person with kubectl does.
     pub fn put(&mut self, address: &Address, record: Record) -> (Record, Version) {
         self.revisions += 1;
         let revision: Rc<str> = itoa::Buffer::new().format(self.revisions).into();
-        let incarnation = Rc::clone(self.records.get(address).map_or(&revision, |(_, version)| &version.incarnation));
+        let incarnation = match self.records.get(address) {
+            Some((_, version)) => Rc::clone(&version.incarnation),
+            None => {
+                self.incarnations += 1;
+                itoa::Buffer::new().format(self.incarnations).into()
+            }
+        };
         let stored = (record, Version { incarnation, revision, unknown_fields: Fields::new() });
         self.records.insert(address.clone(), stored.clone());
         stored
+    }
+
+    pub fn roll_back_to(&mut self, snapshot: &Self) {
+        *self = Self { incarnations: self.incarnations, ..snapshot.clone() };
+    }
+
+    pub fn activity(&self, address: &Address) -> Activity {
+        self.activity.get(address).copied().unwrap_or_default()
+    }
+
+    fn note_activity(&mut self, address: &Address, record: &Record) {
+        let (Some(old), Record::Counter(Some(new))) = (self.counter(address), record) else { return };
+        let (old, new) = (old.usage.clone(), &new.usage);
+        let activity = self.activity.entry(address.clone()).or_default();
+        activity.reserved +=
+            new.window_reserved - if new.window_start == old.window_start { old.window_reserved } else { 0 };
+        if new.answered != old.answered && new.answered.as_ref().is_some_and(|(_, silence)| !silence.is_zero()) {
+            (activity.skips, activity.peak_at_last_skip) = (activity.skips + 1, old.peak);
+        }
+    }
+
+    pub fn pulse(&self) -> Option<&Pulse> {
+        if let Record::Pulse(pulse) = self.get(&Address::Pulse)? { Some(pulse) } else { None }
     }
 
     pub fn delete(&mut self, address: &Address) -> Option<Record> {

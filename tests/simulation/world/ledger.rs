@@ -5,6 +5,7 @@
 use std::collections::{BTreeMap, HashMap};
 use std::fmt;
 
+use sideflake::id::grid::MachineId;
 use sideflake::pool::Name;
 use sideflake::record::Lane;
 use sideflake::reserve::Span;
@@ -82,7 +83,16 @@ impl Ledger {
         }
     }
 
-    /// `process` has stopped for good, and used nothing of `span` after `highest_used`.
+    pub fn highest_ceiling(&self, machine: MachineId) -> UnixMs {
+        self.spans
+            .iter()
+            .filter(|(_, span)| span.machine == machine)
+            .map(|(_, span)| span.ceiling)
+            .max()
+            .unwrap_or_default()
+    }
+
+    /// `process` has left `span` for good, and used nothing of `span` after `highest_used`.
     pub fn give_back(&mut self, process: Process, span: Span, highest_used: UnixMs) {
         if let Some(held) = self.entry(process, span) {
             held.ceiling = held.ceiling.min(highest_used);

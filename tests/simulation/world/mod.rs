@@ -12,6 +12,7 @@ mod trace;
 
 use std::time::Duration;
 
+pub use cluster::Cluster;
 pub use command::Order;
 pub use ledger::Id;
 pub use network::{Fate, Link};
@@ -25,7 +26,6 @@ use sideflake::reserve::{CALL_TIMEOUT, Event};
 use sideflake::time::UnixMs;
 pub use tally::Tally;
 
-use cluster::Cluster;
 use ledger::Ledger;
 use network::{Network, Request};
 use process::{Host, Program};
@@ -77,7 +77,14 @@ impl World {
             now: MIDNIGHT + DAY / 2,
             rng: SmallRng::seed_from_u64(seed),
             clusters: Default::default(),
-            network: Network { servers: [0; 3], highest_shown: UnixMs(0), loss: 0.0, latency: 3 },
+            network: Network {
+                servers: [0; 3],
+                highest_shown: UnixMs(0),
+                loss: 0.0,
+                latency: 3,
+                down_until: 0,
+                refuses_at_random: true,
+            },
             ledger: Ledger::default(),
             tally: Tally::default(),
             calls: 0,
@@ -191,6 +198,9 @@ impl World {
         let span_before = sidecar.engine.span();
         sidecar.engine.handle(sidecar.calls.remove(&number).expect("it made the call"), outcome, now);
         if let Some(span) = sidecar.engine.span().filter(|span| Some(*span) != span_before) {
+            if let Some(left) = span_before.filter(|before| before.machine != span.machine) {
+                self.ledger.give_back(process, left, sidecar.highest_used);
+            }
             self.ledger.hold(process, span);
         }
     }
@@ -198,12 +208,18 @@ impl World {
 
 fn outcome_of(notice: &Notice) -> Option<&'static str> {
     Some(match notice {
+        Notice::ClockJumped(Jump::Back) => "step back noticed",
         Notice::ClockJumped(Jump::Forward) => "forward jump noticed",
         Notice::Keeper(_, Event::Claimed(_)) => "Lease claimed",
         Notice::Keeper(_, Event::TookBack(_)) => "Lease taken back",
         Notice::Keeper(_, Event::Lost(_)) => "Lease lost",
         Notice::Keeper(_, Event::Released(_)) => "Lease released",
         Notice::Keeper(_, Event::Quarantined(_)) => "Lease quarantined",
+        Notice::Keeper(_, Event::Doubted(_)) => "doubt raised",
+        Notice::Keeper(_, Event::PulseLeftOut(_)) => "pulse left out",
+        Notice::Keeper(_, Event::Skipped(skip)) if skip.is_capped => "skip capped",
+        Notice::Keeper(_, Event::Skipped(_)) => "counter skipped",
+        Notice::Keeper(_, Event::Operation { name: "renew", result: "ok" }) => "Lease renewed",
         Notice::Keeper(_, Event::Operation { name: "reserve", result: "ok" }) => "block reserved",
         _ => return None,
     })

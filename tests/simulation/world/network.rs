@@ -8,7 +8,7 @@ use sideflake::record::{Address, Call, Outcome, Reply, StoreError};
 use sideflake::time::UnixMs;
 
 use super::trace::{describe_call, describe_outcome};
-use super::{CallNumber, Due, Millis, Process, SECOND, World};
+use super::{CallNumber, Cluster, Due, Millis, Process, SECOND, World};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Fate {
@@ -55,6 +55,7 @@ pub struct Link {
     pub server: Option<usize>,
     /// A Lease that its Role does not name.
     pub barred: Option<MachineId>,
+    pub is_pulse_barred: bool,
 }
 
 pub struct Network {
@@ -66,6 +67,10 @@ pub struct Network {
     pub loss: f64,
     /// The longest trip, each way.
     pub latency: Millis,
+    /// Until then the store is being restored.
+    pub down_until: Millis,
+    /// Whether a failed call may be a 403, which a sidecar takes for a gap in its Role.
+    pub refuses_at_random: bool,
 }
 
 /// A call on its way to the store.
@@ -91,13 +96,23 @@ impl World {
         // Lost writes matter more than lost reads.
         let loss = self.network.loss * if matches!(request.call, Call::Read(_)) { 0.25 } else { 1.0 };
         let fate = match link.fate {
+            _ if self.now < self.network.down_until => Fate::Refused,
             _ if request.ticket.is_none() => Fate::Answered,
             Some(fate) => fate,
+            None if link.is_pulse_barred && *request.call.address() == Address::Pulse => Fate::Forbidden,
             None if link.barred.map(Address::Lease).as_ref() == Some(request.call.address()) => Fate::Forbidden,
             None if self.rng.random_bool(loss) => self.random_fate(),
             None => Fate::Answered,
         };
         self.land(request, fate);
+    }
+
+    /// The store is away for `downtime`, and comes back as the snapshot. No call that is on its way survives that.
+    pub fn restore(&mut self, cluster: usize, snapshot: &Cluster, downtime: Millis) {
+        self.note(|| format!("cluster {cluster} is restored from a snapshot, which takes {downtime} ms"));
+        self.events.retain(|event| !matches!(event.due, Due::Arrival(_)));
+        self.network.down_until = self.now + downtime;
+        self.clusters[cluster].roll_back_to(snapshot);
     }
 
     pub fn random_fate(&mut self) -> Fate {
@@ -107,7 +122,7 @@ impl World {
         self.pick(&[
             slow,
             Fate::Refused,
-            Fate::Forbidden,
+            if self.network.refuses_at_random { Fate::Forbidden } else { Fate::Refused },
             Fate::Dropped,
             Fate::ReplyLost,
             Fate::FailedAfterCommit,

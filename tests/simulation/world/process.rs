@@ -43,7 +43,12 @@ pub(super) enum Program {
 
 impl World {
     pub fn start_sidecar(&mut self, cluster: usize, clock: Millis) -> Process {
-        let sidecar = Sidecar::new(Process(self.hosts.len()), self.rng.random());
+        self.start_sidecar_for(cluster, clock, None)
+    }
+
+    /// `wanted` is the pod's list of generators.
+    pub fn start_sidecar_for(&mut self, cluster: usize, clock: Millis, wanted: Option<&[&str]>) -> Process {
+        let sidecar = Sidecar::new(Process(self.hosts.len()), wanted, self.rng.random());
         let process = self.start(cluster, clock, Program::Sidecar(sidecar.into()));
         self.note(|| format!("{process} starts in cluster {cluster}, with its clock {clock} ms ahead"));
         process
@@ -92,9 +97,10 @@ impl World {
     /// SIGTERM, and SIGKILL after `grace`.
     pub fn terminate(&mut self, process: Process, grace: Millis) {
         self.note(|| format!("{process} gets SIGTERM"));
+        let now = self.clocks_of(process);
         let sidecar = self.sidecar(process);
         let (span, highest_used) = (sidecar.engine.span(), sidecar.highest_used);
-        sidecar.engine.release();
+        sidecar.engine.release(now);
         if let Some(span) = span {
             self.ledger.give_back(process, span, highest_used);
         }
@@ -129,7 +135,8 @@ impl World {
 
     pub fn clocks_of(&self, process: Process) -> Now {
         let host = &self[process];
-        let uptime = Duration::from_millis((self.now - host.booted).try_into().expect("it is not suspended"));
+        // It may be told to stop while its VM is suspended.
+        let uptime = Duration::from_millis((self.now - host.booted).max(0) as u64);
         Now { wall: UnixMs(self.now + host.clock), uptime: Uptime(uptime) }
     }
 }

@@ -25,7 +25,7 @@ impl World {
             self.sidecar(process).engine.begin_wait(index, count);
             let filled = self.retry_until(process, deadline, |world| world.fill(process, index, &mut asked));
             if self.is_running(process) {
-                self.sidecar(process).engine.end_wait(index, count);
+                self.sidecar(process).engine.end_wait(index, count, filled.is_ok());
             }
             filled
         });
@@ -37,7 +37,8 @@ impl World {
     }
 
     pub fn find(&mut self, process: Process, generator: &str) -> Result<GeneratorIndex, Stall> {
-        let found = self.sidecar(process).engine.find(generator);
+        let now = self.clocks_of(process);
+        let found = self.sidecar(process).engine.find(generator, now);
         self.wake_if_needed(process);
         found
     }

@@ -43,9 +43,17 @@ impl Sink for Asked {
 }
 
 impl Sidecar {
-    pub fn new(process: Process, seed: u64) -> Self {
+    pub fn new(process: Process, wanted: Option<&[&str]>, seed: u64) -> Self {
+        let wanted = wanted.map(|names| names.iter().map(|name| name.parse().unwrap()).collect());
         // The worst case: every process drew the same two random bytes.
-        let setup = Setup { pool: "default".parse().unwrap(), holder: process.to_string(), process: 0, seed };
+        let setup = Setup {
+            pool: "default".parse().unwrap(),
+            holder: process.to_string(),
+            wanted,
+            has_pulse: true,
+            process: 0,
+            seed,
+        };
         Self {
             process,
             engine: Engine::new(setup),
