@@ -1,6 +1,7 @@
 //! The engine's side towards the store: which calls to make, and what follows from their replies.
 
 use std::rc::Rc;
+use std::time::Duration;
 
 use rand::RngExt;
 
@@ -25,9 +26,9 @@ impl Engine {
                     self.agenda.begin_call(task, now);
                     return Some(StoreCall { task, call, timeout });
                 }
+                // A deadline that has passed already must not make this loop spin.
                 Action::Rest(until) => {
-                    assert!(until.is_none_or(|until| until > now.uptime), "a stall: {task:?} spins");
-                    self.agenda.rest(task, until);
+                    self.agenda.rest(task, until.map(|until| until.max(now.uptime + Duration::from_millis(1))))
                 }
             }
         }

@@ -139,6 +139,7 @@ fn way_out(address: &Address) -> String {
         Address::Lease(_) => "Do not restore an older copy. Delete it and run `sideflake apply`: its machine ID comes \
                               back after a quarantine"
             .into(),
+        Address::Pulse => "Delete it".into(),
         Address::Counter(name, _) => format!(
             "Do not restore an older copy. Stop the sidecars, delete it, and run `sideflake advance {name} --past-ids \
              FILE` with the IDs that were issued"

@@ -34,7 +34,7 @@ impl SpanKeeper {
                 expected: expected.clone(),
                 record: Record::Lease(lease.clone()),
             },
-            Step::Rest(until) => return Action::Rest(Some((*until).max(now.uptime + Duration::from_millis(1)))),
+            Step::Rest(until) => return Action::Rest(Some(*until)),
             Step::Search => return Action::Rest(Some(self.search.next_read).filter(|next| *next > now.uptime)),
             Step::AwaitRecord | Step::AwaitNewerRecord(_) | Step::Done => return Action::Rest(None),
         };
