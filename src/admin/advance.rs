@@ -98,7 +98,7 @@ impl<S: Store> Admin<'_, S> {
         let (marks, doubts, passed_over) = Default::default();
         let mut draft = Draft { name, kind, record, address, before, today, marks, doubts, passed_over };
         let is_exported = draft.before.as_ref().is_some_and(|counter| counter.frozen == Some(Frozen::Exported));
-        if is_exported || (draft.record.is_handed_over && draft.needs_mending()) {
+        if is_exported || (draft.needs_mending() && self.is_handed_over(Some(&draft.record)).await?) {
             draft.doubts.push(format!(
                 "an export has handed this pool's shard to another cluster, and thawing {name} here makes both issue \
                  the same IDs; advance it there, or move back with `export --freeze` and `import`"
