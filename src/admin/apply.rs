@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use super::objects::is_unset;
 use super::source::Source;
-use super::{Admin, AdminError, StoredPool, objects_of, until_settled};
+use super::{Admin, AdminError, Creation, StoredPool, objects_of, until_settled};
 use crate::id::key::PoolKey;
 use crate::pool::{CounterStore, Pool, PoolFile, Resolved};
 use crate::record::{Address, Frozen, Lease, PoolRecord, Record, Reply};
@@ -13,7 +13,7 @@ use crate::store::Store;
 #[derive(Clone, Copy, Debug, Default)]
 pub struct ApplyOptions {
     pub dry_run: bool,
-    pub no_create: bool,
+    pub creation: Creation,
 }
 
 #[derive(Debug)]
@@ -28,15 +28,17 @@ impl<S: Store> Admin<'_, S> {
     /// `new_key` is stored only if the pool has no key yet.
     pub async fn apply(&self, file: &PoolFile, new_key: &PoolKey, options: ApplyOptions) -> Result<Report, AdminError> {
         until_settled(async || {
-            let stored = self.find_pool().await?;
-            if stored.is_none() && options.no_create {
-                return Err(AdminError::Unsafe(
-                    "there is no pool record, and --no-create is set: a new pool could repeat the IDs of the lost one; \
-                     check --pool and --namespace, or follow the recovery steps in the manual"
-                        .into(),
-                ));
-            }
+            let reply = self.read(&Address::Pool).await?;
+            let (store_time, stored) = (reply.time, reply.pool());
+            options.creation.check_date(store_time)?;
             let resolved = self.resolve(file, stored.as_ref().map(|(record, _)| &**record))?;
+            if stored.is_none()
+                && let Err(refusal) = options.creation.check(&resolved.pool, self.store.is_local(), store_time)
+            {
+                // What is left of a lost pool gives a better message.
+                self.install(&stored, resolved, new_key, None, true).await?;
+                return Err(refusal);
+            }
             self.install(&stored, resolved, new_key, None, options.dry_run).await
         })
         .await

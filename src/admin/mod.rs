@@ -4,6 +4,7 @@
 
 mod advance;
 mod apply;
+mod creation;
 mod durability;
 mod export;
 mod import;
@@ -19,6 +20,7 @@ use std::rc::Rc;
 
 pub use advance::{AdvanceOptions, Advanced, Target};
 pub use apply::{ApplyOptions, Report};
+pub use creation::Creation;
 pub use export::Export;
 use futures_util::{StreamExt, TryStreamExt, stream};
 pub use list::Line;

@@ -7,14 +7,15 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use clap::Args;
+use jiff::civil::Date;
 
 use super::exit::WrongInput;
 use super::settings::Place;
 use super::{Settings, input, print, print_to_stderr};
-use crate::admin::{self, Admin, AdminError, ApplyOptions, Report};
+use crate::admin::{self, Admin, AdminError, ApplyOptions, Creation, Report};
 use crate::clock;
 use crate::id::key::PoolKey;
-use crate::pool::PoolFile;
+use crate::pool::{PoolFile, value};
 use crate::store::Stores;
 
 const MAX_EXPORT_BYTES: usize = 4 * 1024 * 1024;
@@ -29,6 +30,9 @@ pub struct Apply {
     /// Check and show the changes, and make none
     #[arg(long)]
     dry_run: bool,
+    /// This is a first install. With a date, that holds only until the day has ended, so it may stay in Git
+    #[arg(long, value_name = "DATE", value_parser = value::date, conflicts_with = "no_create")]
+    create: Option<Option<Date>>,
     /// Fail if the pool does not exist
     #[arg(long)]
     no_create: bool,
@@ -38,7 +42,12 @@ impl Apply {
     pub async fn run(self, settings: &Settings) -> Result<()> {
         let (stores, place) = settings.chosen_stores().await?;
         let file = input::pool_file(self.config.as_deref())?;
-        let options = ApplyOptions { dry_run: self.dry_run, no_create: self.no_create };
+        let creation = match self.create {
+            Some(date) => date.map_or(Creation::Allowed, Creation::Until),
+            None if self.no_create => Creation::Forbidden,
+            None => Creation::Unstated,
+        };
+        let options = ApplyOptions { dry_run: self.dry_run, creation };
         let report = place.name_in(apply(&stores, &file, options).await)?;
         let outcome = match (report.created, report.changes.is_empty(), self.dry_run) {
             (true, _, true) => "would be created",

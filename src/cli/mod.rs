@@ -26,7 +26,7 @@ Examples:
   sideflake next snowflake --count 3   Ask it for IDs
   sideflake decode code 4fXk2Qa        Ask what an ID holds
   sideflake plan --total 6B            Compare the kinds of ID
-  sideflake apply --config pool.yaml --store kubernetes --namespace shop
+  sideflake apply --create --config pool.yaml --store kubernetes --namespace shop
 
 Exit codes:
   0 done   1 failed   2 wrong input   3 unavailable for now   4 refused as unsafe";

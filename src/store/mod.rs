@@ -21,6 +21,11 @@ use crate::time::duration_text;
 /// Calls must be linearizable, and a swap must be durable before its reply.
 pub trait Store {
     fn call(&self, call: &Call) -> impl Future<Output = Outcome>;
+
+    /// Whether the pool is kept in a folder.
+    fn is_local(&self) -> bool {
+        false
+    }
 }
 
 /// Holds the pool record, the key and the Leases.
@@ -84,6 +89,10 @@ impl Store for Stores {
             }
         }
         self.call_within(call, CALL_TIMEOUT).await
+    }
+
+    fn is_local(&self) -> bool {
+        matches!(self.pool, PoolStore::Local(_))
     }
 }
 

@@ -6,7 +6,7 @@ use std::pin::Pin;
 use std::rc::Rc;
 use std::task::{Context, Poll, Waker};
 
-use sideflake::admin::{Admin, AdminError, AdvanceOptions, ApplyOptions, Export, Line, Target};
+use sideflake::admin::{Admin, AdminError, AdvanceOptions, ApplyOptions, Creation, Export, Line, Target};
 use sideflake::id::key::PoolKey;
 use sideflake::pool::{Name, PoolFile};
 use sideflake::record::{Call, Lane, Outcome, StoreError};
@@ -14,6 +14,8 @@ use sideflake::store::Store;
 use sideflake::time::Now;
 
 use super::{CallNumber, Id};
+
+const CREATE: ApplyOptions = ApplyOptions { dry_run: false, creation: Creation::Allowed };
 
 #[derive(Clone, Debug)]
 pub enum Order {
@@ -47,7 +49,7 @@ impl Command {
             let admin = Admin { store: &*store, clock: &|| store.now.get() };
             let forced = AdvanceOptions { force: true, ..AdvanceOptions::default() };
             match order {
-                Order::Apply(file) => drop(admin.apply(&file, &new_key, ApplyOptions::default()).await?),
+                Order::Apply(file) => drop(admin.apply(&file, &new_key, CREATE).await?),
                 Order::AdvanceTo(name, day, value) => {
                     drop(admin.advance(&name, Target::To { value, day }, forced).await?)
                 }

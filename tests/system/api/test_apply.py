@@ -2,9 +2,11 @@
 
 import base64
 import json
+import re
 import subprocess
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from datetime import UTC, datetime, timedelta
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -76,6 +78,40 @@ def test_no_create_extends_a_pool_but_never_makes_one(
     assert len(namespace.items("leases")) == 6
 
 
+def day_in(**offset: float) -> str:
+    return (datetime.now(UTC) + timedelta(**offset)).date().isoformat()
+
+
+@pytest.mark.parametrize("flags", [(), ("--create", day_in(hours=-36))], ids=["none", "expired"])
+def test_a_pool_is_not_created_unasked_and_the_refusal_gives_a_flag_that_works(
+    kube_pool: Pool, namespace: Namespace, flags: tuple[str, ...]
+) -> None:
+    refusal = kube_pool.apply(pool_file(), *flags, create=False, expect=4).stderr
+    assert "`sideflake recover`" in refusal
+    assert versions(namespace) == {}
+
+    [date] = re.findall(r"with:  --create (\S+)\n", refusal)
+    assert f"--set apply.create={date}\n" in refusal
+    kube_pool.apply(pool_file(), "--create", date)
+    kube_pool.apply(pool_file(machine_ids="0-5"), *flags, create=False)
+    assert len(namespace.items("leases")) == 6
+
+
+def test_a_date_holds_in_the_last_time_zone_and_a_distant_one_is_always_refused(
+    kube_pool: Pool,
+) -> None:
+    assert "31 days" in kube_pool.apply(pool_file(), "--create", day_in(days=33), expect=4).stderr
+    kube_pool.apply(pool_file(), "--create", day_in(hours=-11.9))
+    kube_pool.apply(pool_file(), "--create", day_in(days=31))
+    kube_pool.apply(pool_file(), "--create", day_in(days=33), expect=4)
+    assert "not a date" in kube_pool.apply(pool_file(), "--create", "soon", expect=2).stderr
+
+
+def test_a_pool_without_counters_is_created_unasked(kube_pool: Pool) -> None:
+    kube_pool.apply(pool_file(generators={"flake": {"kind": "snowflake"}}), create=False)
+    assert kube_pool.start().ids("flake")
+
+
 @pytest.mark.parametrize(
     ("field", "change"),
     [
@@ -134,7 +170,7 @@ def kill_apply_after(writes: int, pool: Pool, proxy: Proxy, config: dict[str, An
     file.write_text(json.dumps(config))
     proxy.rule = rule
     env = environment(pool.env | proxy.env)
-    with subprocess.Popen([binary(), "apply", "--config", file], env=env) as apply:
+    with subprocess.Popen([binary(), "apply", "--create", "--config", file], env=env) as apply:
         try:
             until("apply", lambda: reached.is_set() or apply.poll() is not None)
         finally:

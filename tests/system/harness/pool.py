@@ -3,6 +3,7 @@
 import json
 import tempfile
 from collections.abc import Mapping, Sequence
+from functools import cache
 from pathlib import Path
 from typing import Any, Self
 
@@ -12,6 +13,12 @@ from .clock import Clock
 from .sidecar import Sidecar
 
 LOG_TAIL = 15
+
+
+@cache
+def has_create_flag(program: Path) -> bool:
+    """Some tests run 0.1.0, which creates a pool unasked."""
+    return "--create" in cli.run("apply", "--help", program=program).stdout
 
 
 class Pool:
@@ -65,8 +72,12 @@ class Pool:
         *flags: str,
         env: Mapping[str, str] | None = None,
         expect: int | None = 0,
+        create: bool = True,
     ) -> cli.Outcome:
-        """Applies a pool file, given as text or as data."""
+        """Applies a pool file, given as text or as data. `create` adds --create."""
+        is_stated = any(flag.startswith(("--create", "--no-create")) for flag in flags)
+        if create and not is_stated and has_create_flag(self.program or cli.binary()):
+            flags = ("--create", *flags)
         if config is None:
             return self.run("apply", *flags, env=env, expect=expect)
         text = config if isinstance(config, str) else json.dumps(config)

@@ -1,0 +1,70 @@
+//! When `apply` may create a pool. From inside a cluster, a first install and a reinstall after a wipe look the same.
+//! So the operator must say which it is, in a way that expires by itself if it is left in Git.
+
+use std::time::Duration;
+
+use jiff::civil::Date;
+use jiff::tz::Offset;
+
+use super::AdminError;
+use crate::pool::{CounterStore, Pool};
+use crate::time::UnixMs;
+
+const MOST_DAYS_AHEAD: i32 = 31;
+/// How far the last time zone is behind UTC.
+const LAST_ZONE: Duration = Duration::from_secs(12 * 3600);
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Creation {
+    /// Only a local pool, or one with no counter of its own.
+    #[default]
+    Unstated,
+    Allowed,
+    /// Until this day has ended in every time zone.
+    Until(Date),
+    Forbidden,
+}
+
+impl Creation {
+    /// A distant date is refused even while the pool exists: it would still hold on the day of a wipe.
+    pub(super) fn check_date(self, store_time: UnixMs) -> Result<(), AdminError> {
+        let today = day_at(store_time);
+        match self {
+            Self::Until(date) if (date - today).get_days() > MOST_DAYS_AHEAD => Err(AdminError::Unsafe(format!(
+                "--create {date} is more than {MOST_DAYS_AHEAD} days ahead, and until then a lost pool would start \
+                 over and repeat its IDs; give the day of the first install, such as today's, {today}"
+            ))),
+            _ => Ok(()),
+        }
+    }
+
+    pub(super) fn check(self, pool: &Pool, is_local: bool, store_time: UnixMs) -> Result<(), AdminError> {
+        let counts = pool.generators.values().any(|each| each.kind.counter_store() == Some(CounterStore::Pool));
+        let cause = match self {
+            Self::Forbidden => {
+                return Err(AdminError::Unsafe(
+                    "there is no pool record, and --no-create is set: a new pool could repeat the IDs of the lost one; \
+                     check --pool and --namespace, or run `sideflake recover`"
+                        .into(),
+                ));
+            }
+            _ if is_local || !counts => return Ok(()),
+            Self::Allowed => return Ok(()),
+            Self::Until(date) if day_at(store_time - LAST_ZONE) <= date => return Ok(()),
+            Self::Until(date) => format!("--create {date} has expired"),
+            Self::Unstated => "--create is not set".into(),
+        };
+        let today = day_at(store_time);
+        Err(AdminError::Unsafe(format!(
+            "there is no pool record, and {cause}. Nothing was written, because a new pool in place of a lost one \
+             would repeat its IDs.\n\
+             If this is the first install, run it again with:  --create {today}\n\
+             or, with Helm:  --set apply.create={today}\n\
+             If this pool has issued IDs before, run `sideflake recover` instead, with an export if you have one"
+        )))
+    }
+}
+
+fn day_at(time: UnixMs) -> Date {
+    Offset::UTC.to_datetime(time.timestamp()).date()
+}
