@@ -81,7 +81,7 @@ def time_to_first_id(pool: Pool) -> float:
     return elapsed * 1000
 
 
-def fleet(rig: Rig) -> None:
+def load(rig: Rig) -> None:
     with rig.pool() as pool:
         pool.apply()
         sidecars = [pool.spawn() for _ in range(FLEET)]
@@ -94,8 +94,7 @@ def fleet(rig: Rig) -> None:
         )
         calls = sum(map(store_calls, sidecars)) - at_start
     each = calls / FLEET / FLEET_SECONDS * 60
-    print(f"{FLEET} sidecars started at once: {at_start / FLEET:.1f} API requests each until ready")
-    print(f"Then, over {FLEET_SECONDS} s: {each:.1f} requests a minute each")
+    print(f"{FLEET} idle sidecars, over {FLEET_SECONDS} s: {each:.1f} requests a minute each")
     per_second = each * 1024 / 60
     print(f"So 1,024 sidecars make {per_second:.0f} requests a second", end=", ")
     print(f"of which {per_second * renewals / calls:.0f} are writes")

@@ -6,14 +6,15 @@ import sys
 import tempfile
 from pathlib import Path
 
-from footprint import fleet, idle, startup
+from fleet import fleet
+from footprint import idle, load, startup
 from rig import Rig
 from stalls import stalls
 from throughput import throughput
 
 from harness import ApiServer
 
-MEASUREMENTS = {each.__name__: each for each in (throughput, stalls, idle, startup, fleet)}
+MEASUREMENTS = {each.__name__: each for each in (throughput, stalls, idle, startup, load, fleet)}
 
 
 def main(names: list[str]) -> None:

@@ -6,6 +6,7 @@ import statistics
 import subprocess
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 
 from harness import ApiServer, Pool, Sidecar
@@ -90,5 +91,5 @@ def mebibytes(sidecar: Sidecar, field: str) -> float:
 
 
 def print_table(head: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
-    for row in (head, ["---"] * len(head), *rows):
+    for row in chain([head, ["---"] * len(head)], rows):
         print("|", " | ".join(row), "|", flush=True)

@@ -1,20 +1,26 @@
-"""A real etcd snapshot is restored under a pool, with the manual's steps and without."""
+"""A real etcd snapshot is restored under a pool, which heals by the manual's steps, or by itself."""
 
 import shutil
 import subprocess
 import time
 from pathlib import Path
+from typing import Any
 
 import pytest
 
 from api.manual import Operator
 from api.pools import BRIEF, WITH_DATED, ceiling, machine_id, pool_file, unix_ms
 from api.proxy import Proxy
-from api.traffic import Ledger, served
+from api.traffic import Ledger
 from harness import ApiServer, Namespace, Pool, until
 from harness.api_server import CLUSTER
 
-pytestmark = [pytest.mark.api, pytest.mark.usefixtures("noon")]
+pytestmark = pytest.mark.api
+
+BUSY = {"lease_duration": "20s", "max_clock_skew": "2s"}
+LOWER, SPARES = range(12), range(12, 16)
+# The guarantee assumes that a restore takes longer than a reading stays fresh.
+SHORTEST_RESTORE_SECONDS = 11
 
 
 def save(server: ApiServer, snapshot: Path) -> None:
@@ -27,15 +33,18 @@ def restore(server: ApiServer, snapshot: Path) -> None:
 
     cluster("stop", "apiserver")
     cluster("stop", "etcd")
+    stopped = time.monotonic()
     data = server.folder / "etcd"
     shutil.rmtree(data)
     # etcd 3.5 moved the command to etcdutl.
     tool = server.exec("sh", "-c", "command -v etcdutl || command -v etcdctl").strip()
     server.exec(tool, "snapshot", "restore", snapshot, "--data-dir", data)
     cluster("start", "etcd")
+    time.sleep(max(0, stopped + SHORTEST_RESTORE_SECONDS - time.monotonic()))
     cluster("start", "apiserver")
 
 
+@pytest.mark.usefixtures("noon")
 def test_after_the_manuals_steps_nothing_repeats(
     second_server: ApiServer, second_pool: Pool, scratch: Path
 ) -> None:
@@ -69,33 +78,56 @@ def test_after_the_manuals_steps_nothing_repeats(
     ledger.draw(*successors, count=10_000)
 
 
-def test_without_the_steps_each_kind_fares_as_the_manual_says(
-    second_server: ApiServer, second_pool: Pool, scratch: Path
+def test_a_busy_pool_heals_by_itself_when_one_snapshot_is_restored_twice(
+    second_server: ApiServer, scratch: Path
 ) -> None:
-    pool = second_pool
-    pool.apply(pool_file(machine_ids="0-0", generators=WITH_DATED, lease_duration="10m"))
-    watched = {"SIDEFLAKE_POOL": "watched"}
-    pool.apply(pool_file(**BRIEF), env=watched)
-    save(second_server, scratch / "snapshot")
-
-    with Proxy(second_server, scratch) as proxy:
-        cut_off, witness = pool.start(env=proxy.env), pool.start(env=watched)
-        before = {generator: cut_off.ids(generator, 100) for generator in WITH_DATED}
-        proxy.fail()
-        lead = cut_off.metrics().value("counter_lead_seconds", generator="code")
-        # Store time is cut to whole seconds.
-        paced_at = time.monotonic() + lead + 2
-        restore(second_server, scratch / "snapshot")
-        until("the pace to catch up", lambda: time.monotonic() > paced_at)
-
-        fresh = pool.start()
-        after = {generator: served(fresh, generator, 100) for generator in WITH_DATED}
-        old, new = (
-            [int(fresh.decode("code", code)["counter"]) for code in ids["code"]]
-            for ids in (before, after)
+    """Two pools share the restores. The sidecars of one all die, and the other's survive."""
+    with (
+        Pool.kubernetes(scratch, second_server.new_namespace()) as emptied,
+        Pool.kubernetes(scratch, second_server.new_namespace()) as survived,
+        Proxy(second_server, scratch) as proxy,
+    ):
+        ledgers = {emptied: Ledger(WITH_DATED), survived: Ledger(WITH_DATED)}
+        for pool, ledger in ledgers.items():
+            pool.apply(pool_file(machine_ids="0-15", generators=WITH_DATED, **BUSY))
+            work(ledger, pool.start())
+        save(second_server, scratch / "snapshot")
+        for pool in ledgers:
+            pool.sidecars[0].stop()
+        doomed, connected, cut_off = (
+            emptied.start(),
+            survived.start(),
+            survived.start(env=proxy.env),
         )
-        assert max(old) < min(new)
-        assert after["row"] == before["row"]
-        assert after["order"] == before["order"]
-        assert machine_id(cut_off.ids("snowflake")[0]) == machine_id(after["snowflake"][0])
-        until("a freeze", lambda: witness.metrics().value("counter_frozen", generator="row"))
+        work(ledgers[emptied], doomed)
+        work(ledgers[survived], connected, cut_off)
+
+        for _ in range(2):
+            doomed.kill()
+            proxy.fail()
+            restore(second_server, scratch / "snapshot")
+            issued = max(map(int, ledgers[emptied].ids["row"]))
+            assert int(row_of(emptied)["next"]) < issued, "the restore lost nothing"
+
+            doomed, newcomer = emptied.start(), survived.start()
+            assert machine_id(newcomer.ids("snowflake")[0]) in SPARES
+            work(ledgers[emptied], doomed)
+            proxy.heal()
+            work(ledgers[survived], newcomer, connected, cut_off)
+            assert doomed.metrics().total("skips_total", capped="false") == 3
+            assert doomed.metrics().value("pulse_silence_seconds") > 10
+            assert doomed.events("the pulse was silent")
+            assert doomed.events("skipped ahead")
+            newcomer.stop()
+            for sidecar in (doomed, connected, cut_off):
+                until("a move down", lambda it=sidecar: it.status()["machine_id"] in LOWER)
+
+
+def work(ledger: Ledger, *sidecars: Sidecar) -> None:
+    """Takes about 50,000 IDs of each kind."""
+    for _ in range(5):
+        ledger.draw(*sidecars, count=10_000 // len(sidecars))
+
+
+def row_of(pool: Pool) -> Any:
+    return next(each for each in pool.status()["counters"] if each["generator"] == "row")
