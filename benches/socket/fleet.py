@@ -1,4 +1,4 @@
-"""Many real sidecars on one API server: starting, contending for a counter, waiting, and short lives."""
+"""Many real sidecars on one API server: starting, contending, waiting, and short lives."""
 
 import socket
 import time

@@ -69,7 +69,7 @@ impl Plan {
         if !plan.ruled_out.is_empty() {
             print(format_args!("\n{ruled_out}"))?;
         }
-        print(format_args!("\n# pool.yaml\n{}", needs.pool_file(best)))?;
+        print(format_args!("\n# pool.yaml\n{}", needs.pool_file(&best.entry())))?;
         others.iter().try_for_each(|other| print(format_args!("  # {}", other.entry())))
     }
 }

@@ -43,6 +43,8 @@ fn counter(next: &[(Lane, u64)]) -> Counter {
         closed: None,
         frozen: None,
         used: true,
+        incarnation: None,
+        usage: Default::default(),
     }
 }
 

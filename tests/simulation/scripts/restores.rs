@@ -109,6 +109,10 @@ fn a_skip_covers_a_block_of_tomorrow_that_was_prefetched() {
     world.run(15 * SECOND);
     world[a].link.fate = Some(Fate::Refused);
     world.roll_back(&snapshot);
+    // By its slow clock, the sidecar that answers the doubt has no need of tomorrow yet.
+    let slow = world.start_sidecar(0, -MINUTE);
+    world.run(SECOND);
+    world.terminate(slow, SECOND);
     let b = world.serve(0);
     world.run_to(MIDNIGHT + DAY + SECOND);
     assert_eq!(world.one(a, "order").text(), "270102_000000001");
@@ -180,7 +184,8 @@ fn a_sidecar_does_not_vouch_for_a_beat_that_it_saw_before_it_was_cut_off() {
 
 #[test]
 fn no_claim_rests_on_readings_from_before_a_restore() {
-    let mut world = pool("machine_ids: 0-1");
+    // With this skew, an old reply does not look like a wrong clock.
+    let mut world = pool("{machine_ids: 0-1, lease_duration: 1m, max_clock_skew: 30s}");
     let first = world.serve(0);
     world.terminate(first, SECOND);
     world.run(2 * SECOND);
@@ -194,7 +199,8 @@ fn no_claim_rests_on_readings_from_before_a_restore() {
     let b = world.serve(0);
     world.one(b, "flake");
     world[b].link.fate = Some(Fate::Refused);
-    world.roll_back(&snapshot);
+    world.restore(0, &snapshot, 24 * SECOND);
+    world.run(24 * SECOND);
     world[a].paused_until = 0;
     assert_eq!(world.await_span(a).machine, MachineId(1));
 }

@@ -1,4 +1,4 @@
-"""A real etcd snapshot is restored under a pool, which heals by the manual's steps, or by itself."""
+"""A real etcd snapshot is restored under a pool, with the manual's steps and without."""
 
 import shutil
 import subprocess
@@ -12,7 +12,7 @@ from api.manual import Operator
 from api.pools import BRIEF, WITH_DATED, ceiling, machine_id, pool_file, unix_ms
 from api.proxy import Proxy
 from api.traffic import Ledger
-from harness import ApiServer, Namespace, Pool, until
+from harness import ApiServer, Namespace, Pool, Sidecar, until
 from harness.api_server import CLUSTER
 
 pytestmark = pytest.mark.api
