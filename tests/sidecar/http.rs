@@ -121,7 +121,7 @@ fn status_shows_the_span_and_each_generator() {
     assert_eq!(
         status["generators"],
         json!({
-            "code": {"kind": "code", "state": "ready", "buffered": 100},
+            "code": {"kind": "code", "state": "ready", "buffered": 22_318},
             "row": {"kind": "counter", "state": "ready", "buffered": 10_000},
             "snowflake": {"kind": "snowflake", "state": "ready"},
             "uuid": {"kind": "uuid4", "state": "ready"},

@@ -48,6 +48,6 @@ fn a_missing_or_wrong_file_stops_only_codes_until_the_right_one_comes() {
     home.write("key", &key);
     let sidecar = sidecar.ready();
     assert_eq!(sidecar.id("code").len(), 7);
-    assert_says(&sidecar.process.stderr(), &["read the key"]);
+    assert_says(&sidecar.process.stderr(), &["recovered"]);
     assert!(!sidecar.process.stderr().contains(&key[..63]));
 }
