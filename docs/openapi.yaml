@@ -79,34 +79,47 @@ paths:
               schema: {$ref: "#/components/schemas/Status"}
         "503": {$ref: "#/components/responses/Refused"}
 
+  /v1/ready:
+    get:
+      operationId: getStartup
+      tags: [socket]
+      summary: Whether the pod's start may go on
+      description: What `sideflake ready` asks. The answer is that of `/readyz?startup`.
+      responses:
+        "200": {$ref: "#/components/responses/Ok"}
+        "503":
+          description: A line for each reason, or the problem `overloaded`.
+          content:
+            text/plain:
+              schema: {type: string, pattern: "^(.+: .+\\n)+$"}
+            application/problem+json:
+              schema: {$ref: "#/components/schemas/Problem"}
+
   /livez:
     servers: [{url: "http://localhost:9463"}]
     get:
       operationId: getLiveness
       tags: [port]
-      summary: Whether the process answers
+      summary: Whether the process answers and its socket is in place
       responses:
         "200": {$ref: "#/components/responses/Ok"}
+        "503": {$ref: "#/components/responses/NotOk"}
 
   /readyz:
     servers: [{url: "http://localhost:9463"}]
     get:
       operationId: getReadiness
       tags: [port]
-      summary: Whether every generator can issue
+      summary: Whether every generator that is kept ready can issue
       parameters:
         - name: startup
           in: query
           allowEmptyValue: true
-          description: For the startup probe. It passes over generators that must not keep a pod from starting.
+          description: For a startup probe. It passes over generators that must not keep a pod from starting.
           schema: {type: string}
       responses:
         "200": {$ref: "#/components/responses/Ok"}
-        "503":
-          description: A line for each reason.
-          content:
-            text/plain:
-              schema: {type: string, pattern: "^(.+: .+\\n)+$"}
+        "503": {$ref: "#/components/responses/NotOk"}
 
   /metrics:
     servers: [{url: "http://localhost:9463"}]
@@ -168,6 +181,11 @@ components:
       content:
         text/plain:
           schema: {type: string, const: "ok\n"}
+    NotOk:
+      description: A line for each reason.
+      content:
+        text/plain:
+          schema: {type: string, pattern: "^(.+: .+\\n)+$"}
 
   schemas:
     Ids:
@@ -222,7 +240,11 @@ components:
         kind:
           type: string
           enum: [snowflake, code, counter, dated, mulsid, objectid, uuid4, uuid7, ulid, random, hash]
-        state: {type: string, description: "`ready`, or the code that a request for one ID would be refused with."}
+        state:
+          type: string
+          description: >-
+            `ready`; `on_demand` for a generator that the pod has neither named nor used;
+            or the code that a request for one ID would be refused with.
         detail: {type: string, description: That refusal's detail.}
         buffered: {type: integer, format: int64, minimum: 0, description: Values reserved and not yet issued.}
 

@@ -5,6 +5,7 @@ use std::time::Duration;
 use anyhow::Result;
 use clap::Args;
 
+use super::exit::NotReady;
 use super::{Settings, print, print_to_stderr, termination};
 use crate::client::Client;
 use crate::pool::value;
@@ -62,5 +63,17 @@ impl Decode {
             print(serde_json::to_string(&client.decode(&self.generator, id.trim()).await?)?)?;
         }
         Ok(())
+    }
+}
+
+/// Ask the sidecar whether its pod may start, and print the reasons if not
+#[derive(Args)]
+#[command(after_help = "Example:\n  until sideflake ready; do sleep 1; done")]
+pub struct Ready {}
+
+impl Ready {
+    pub async fn run(self, settings: &Settings) -> Result<()> {
+        let obstacles = Client::new(settings.socket()?).obstacles().await?;
+        if obstacles.is_empty() { Ok(()) } else { Err(NotReady(obstacles).into()) }
     }
 }

@@ -18,6 +18,11 @@ const UNSAFE: u8 = 4;
 #[error("{0}")]
 pub struct WrongInput(pub String);
 
+/// What still holds the pod's start back.
+#[derive(Debug, thiserror::Error)]
+#[error("not ready: {}", .0.join("\n"))]
+pub struct NotReady(pub Vec<String>);
+
 pub fn report(result: anyhow::Result<()>) -> ExitCode {
     let Err(error) = result else { return ExitCode::SUCCESS };
     // The reader has all that it wanted, as with `| head`.
@@ -45,6 +50,7 @@ fn without_quoted_urls(message: &str) -> String {
 fn code_of(error: &anyhow::Error) -> u8 {
     match (error.downcast_ref(), error.downcast_ref(), error.downcast_ref()) {
         _ if error.is::<WrongInput>() => WRONG_INPUT,
+        _ if error.is::<NotReady>() => UNAVAILABLE,
         (Some(AdminError::Invalid(_)), ..) => WRONG_INPUT,
         (Some(AdminError::Unsafe(_)), ..) => UNSAFE,
         (Some(AdminError::Store(StoreError::Unavailable(_))), ..) | (_, Some(StoreError::Unavailable(_)), _) => {

@@ -88,7 +88,21 @@ impl Client {
         serde_json::from_slice(&body).map_err(|error| Error::Unexpected(error.to_string()))
     }
 
+    /// The reasons why the pod's start should still wait. There are none once the sidecar is ready.
+    pub async fn obstacles(&mut self) -> Result<Vec<String>, Error> {
+        let (status, body) = self.send(Method::GET, "/v1/ready".into(), Bytes::new()).await?;
+        if status == StatusCode::SERVICE_UNAVAILABLE && !body.is_empty() && refusal_in(&body).is_none() {
+            return Ok(String::from_utf8_lossy(&body).lines().map(str::to_owned).collect());
+        }
+        accepted(status, body).map(|_| Vec::new())
+    }
+
     async fn call(&mut self, method: Method, path: String, body: Bytes) -> Result<Bytes, Error> {
+        let (status, body) = self.send(method, path, body).await?;
+        accepted(status, body)
+    }
+
+    async fn send(&mut self, method: Method, path: String, body: Bytes) -> Result<(StatusCode, Bytes), Error> {
         let request =
             Request::builder().method(method).uri(path).header(header::HOST, "sideflake").body(Full::new(body));
         let request = request.map_err(|error| Error::Refused(Code::BadRequest.because(error.to_string())))?;
@@ -98,12 +112,7 @@ impl Client {
         if was_connected && result.is_err() {
             result = self.exchange(request).await;
         }
-        let (status, body) = result.map_err(|cause| Error::Unreachable { socket: self.socket.clone(), cause })?;
-        if status == StatusCode::OK {
-            return Ok(body);
-        }
-        let refusal = serde_json::from_slice::<Problem>(&body).ok().and_then(Problem::into_refusal);
-        Err(refusal.map_or_else(|| Error::Unexpected(status.to_string()), Error::Refused))
+        result.map_err(|cause| Error::Unreachable { socket: self.socket.clone(), cause })
     }
 
     async fn exchange(&mut self, request: Request<Full<Bytes>>) -> Result<(StatusCode, Bytes), Transport> {
@@ -125,6 +134,17 @@ impl Client {
         };
         tokio::time::timeout(TIMEOUT, exchange).await?
     }
+}
+
+fn accepted(status: StatusCode, body: Bytes) -> Result<Bytes, Error> {
+    if status == StatusCode::OK {
+        return Ok(body);
+    }
+    Err(refusal_in(&body).map_or_else(|| Error::Unexpected(status.to_string()), Error::Refused))
+}
+
+fn refusal_in(body: &[u8]) -> Option<Refusal> {
+    serde_json::from_slice::<Problem>(body).ok()?.into_refusal()
 }
 
 fn escape(segment: &str) -> String {

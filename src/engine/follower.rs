@@ -128,8 +128,8 @@ impl Follower {
         };
         let store_time = reply.time;
         let Some((record, version)) = reply.pool() else {
-            let detail =
-                "there is no pool record; run `sideflake apply` (the Helm chart does), or check --pool and --namespace";
+            let detail = "there is no pool record; check --pool and --namespace, then run `sideflake apply` for a new pool \
+                (the Helm chart does), or `sideflake recover` for one that was lost";
             return RecordReading::Lacking(Cause::Missing, detail.into());
         };
         if version.is_copy(&record.incarnation) {

@@ -70,6 +70,11 @@ impl Sidecar {
             .collect()
     }
 
+    /// There is one at least each round.
+    pub async fn next_store_reply(&self) {
+        self.replied.notified().await;
+    }
+
     pub fn status(&self) -> SidecarStatus {
         let (now, generators) = (clock::now(), self.generators.borrow());
         let generators = generators.values().map(|each| (each.name.to_string(), self.status_of(each, now))).collect();

@@ -18,11 +18,11 @@ use crate::refusal::Code;
 use crate::reserve::MAX_WAIT;
 use crate::runtime::Fatal;
 
-pub(super) async fn accept(socket: Socket, server: Rc<Server>) -> Fatal {
+pub(super) async fn accept(socket: Rc<Socket>, server: Rc<Server>) -> Fatal {
     let mut acceptor = Acceptor::default();
     let (large_buffers, turned_away) = (Quota::new(limits::LARGE_SEND_BUFFERS), Quota::new(limits::TURNED_AWAY));
     loop {
-        let (stream, _) = acceptor.next(async || socket.listener.accept().await).await;
+        let stream = acceptor.next(async || socket.accept().await).await;
         let (server, allowed) = (Rc::clone(&server), ConnectionLimits::now());
         if let Some(permit) = server.connections.take_one_within(allowed.connections) {
             let large = large_buffers.take(1);

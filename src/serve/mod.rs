@@ -11,6 +11,7 @@ mod quota;
 pub mod resp;
 mod server;
 mod socket;
+mod verdict;
 
 use std::rc::Rc;
 use std::time::Duration;
@@ -42,8 +43,10 @@ pub async fn run(
         let mut parts = tokio::task::JoinSet::new();
         let sidecar = Rc::clone(&server.sidecar);
         parts.spawn_local(async move { sidecar.run().await });
+        let socket = Rc::new(socket);
+        parts.spawn_local(probes::accept(metrics, Rc::downgrade(&socket), Rc::clone(&server)));
+        parts.spawn_local(keep_bound(Rc::clone(&socket), Rc::clone(&server.sidecar)));
         parts.spawn_local(connection::accept(socket, Rc::clone(&server)));
-        parts.spawn_local(probes::accept(metrics, Rc::clone(&server)));
         let result = tokio::select! {
             () = shutdown => Ok(()),
             Some(ended) = parts.join_next() => Err(ended.unwrap_or(Fatal::TaskDied)),
@@ -62,4 +65,13 @@ pub async fn run(
     // Polled only when it is woken itself, not each time that a connection is.
     let mut supervisor = futures_util::stream::FuturesUnordered::from_iter([supervisor]);
     tasks.run_until(futures_util::StreamExt::next(&mut supervisor)).await.unwrap_or(Err(Fatal::TaskDied))
+}
+
+/// Looks at the socket when the sidecar is awake anyway, as the probes do. inotify would be sooner, but one user gets
+/// only 128 instances on a node.
+async fn keep_bound(socket: Rc<Socket>, sidecar: Rc<Sidecar>) -> Fatal {
+    loop {
+        sidecar.next_store_reply().await;
+        socket.restore().ok();
+    }
 }

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::convert::Infallible;
 use std::io;
 use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
-use std::rc::Rc;
+use std::rc::{Rc, Weak};
 
 use http::{Method, Request, Response, StatusCode, header};
 use hyper::server::conn::http1;
@@ -18,6 +18,8 @@ use tokio::time::timeout;
 use super::acceptor::Acceptor;
 use super::limits::{self, ConnectionLimits};
 use super::server::Server;
+use super::socket::Socket;
+use super::verdict::verdict;
 use crate::runtime::{Fatal, Readiness};
 
 const DEFAULT_PORT: u16 = 9463;
@@ -44,7 +46,8 @@ fn bind_dual_stack() -> io::Result<TcpListener> {
     socket.listen(128)
 }
 
-pub(super) async fn accept(listener: TcpListener, server: Rc<Server>) -> Fatal {
+/// `socket` is weak, so that an open connection does not keep it bound during the shutdown.
+pub(super) async fn accept(listener: TcpListener, socket: Weak<Socket>, server: Rc<Server>) -> Fatal {
     let (mut acceptor, mut open) = (Acceptor::default(), VecDeque::<JoinHandle<()>>::new());
     loop {
         let (stream, _) = acceptor.next(async || listener.accept().await).await;
@@ -52,9 +55,10 @@ pub(super) async fn accept(listener: TcpListener, server: Rc<Server>) -> Fatal {
         // The oldest makes room, so that idle connections cannot lock the kubelet's probes out.
         let excess = (open.len() + 1).saturating_sub(ConnectionLimits::now().metrics);
         open.drain(..excess).for_each(|oldest| oldest.abort());
-        let server = Rc::clone(&server);
+        let (socket, server) = (Weak::clone(&socket), Rc::clone(&server));
         open.push_back(spawn_local(async move {
-            let service = service_fn(|request| std::future::ready(Ok::<_, Infallible>(answer(&request, &server))));
+            let service =
+                service_fn(|request| std::future::ready(Ok::<_, Infallible>(answer(&request, &socket, &server))));
             let mut builder = http1::Builder::new();
             builder.keep_alive(false).half_close(true).max_buf_size(limits::HTTP_HEAD_BYTES);
             timeout(limits::METRICS_DEADLINE, builder.serve_connection(TokioIo::new(stream), service)).await.ok();
@@ -64,20 +68,18 @@ pub(super) async fn accept(listener: TcpListener, server: Rc<Server>) -> Fatal {
     }
 }
 
-fn answer<B>(request: &Request<B>, server: &Server) -> Response<String> {
+fn answer<B>(request: &Request<B>, socket: &Weak<Socket>, server: &Server) -> Response<String> {
     let sidecar = &server.sidecar;
+    let socket_trouble = || socket.upgrade()?.restore().err().map(|error| format!("socket: {error}"));
     let mut content_type = "text/plain; charset=utf-8";
     let (status, body) = match request.uri().path() {
         _ if !matches!(*request.method(), Method::GET | Method::HEAD) => {
             (StatusCode::METHOD_NOT_ALLOWED, "use GET\n".into())
         }
-        "/livez" => (StatusCode::OK, "ok\n".into()),
+        "/livez" => verdict(socket_trouble()),
         "/readyz" => {
             let readiness = if request.uri().query() == Some("startup") { Readiness::Startup } else { Readiness::All };
-            match sidecar.obstacles(readiness).join("\n") {
-                none if none.is_empty() => (StatusCode::OK, "ok\n".into()),
-                obstacles => (StatusCode::SERVICE_UNAVAILABLE, obstacles + "\n"),
-            }
+            verdict(socket_trouble().into_iter().chain(sidecar.obstacles(readiness)))
         }
         "/metrics" => {
             content_type = prometheus::TEXT_FORMAT;

@@ -1,20 +1,31 @@
-//! Binds the Unix socket: replaces a dead one, and leaves a live one alone.
+//! Binds the Unix socket: replaces a dead or deleted one, and leaves a live one alone.
 
-use std::fs::{self, DirBuilder, File, Permissions, TryLockError};
+use std::cell::{Cell, RefCell};
+use std::fs::{self, DirBuilder, File, Metadata, Permissions, TryLockError};
 use std::io::{self, ErrorKind};
 use std::os::unix::fs::{DirBuilderExt, FileTypeExt, MetadataExt, PermissionsExt};
 use std::os::unix::net::SocketAddr;
 use std::path::{Path, PathBuf};
+use std::rc::Rc;
 
 use socket2::{Domain, SockAddr, Type};
-use tokio::net::UnixListener;
+use tokio::net::{UnixListener, UnixStream};
+use tokio::sync::Notify;
+use tracing::warn;
 
 pub struct Socket {
-    pub(super) listener: UnixListener,
     path: PathBuf,
-    inode: u64,
+    binding: RefCell<Rc<Binding>>,
+    /// The last try to bind it again failed, and was logged.
+    is_away: Cell<bool>,
+    rebound: Notify,
+}
+
+struct Binding {
+    listener: UnixListener,
+    file: Metadata,
     /// Keeps two sidecars that start together from each replacing the other's socket.
-    _lock: File,
+    lock: File,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -38,16 +49,57 @@ enum Cause {
 
 impl Socket {
     pub fn bind(path: &Path) -> Result<Self, SocketError> {
-        Self::try_bind(path).map_err(|cause| SocketError { path: path.into(), cause })
+        let binding = RefCell::new(Rc::new(Binding::new(path, None)?));
+        Ok(Self { path: path.into(), binding, is_away: Cell::new(false), rebound: Notify::new() })
     }
 
-    fn try_bind(path: &Path) -> Result<Self, Cause> {
+    pub(super) async fn accept(&self) -> io::Result<UnixStream> {
+        loop {
+            let binding = Rc::clone(&self.binding.borrow());
+            tokio::select! {
+                biased;
+                accepted = binding.listener.accept() => return accepted.map(|(stream, _)| stream),
+                () = self.rebound.notified() => {}
+            }
+        }
+    }
+
+    /// Binds the path again if it no longer leads here. An error means that no new client can connect.
+    pub(super) fn restore(&self) -> Result<(), SocketError> {
+        let old = Rc::clone(&self.binding.borrow());
+        if is_at(&self.path, &old.file) {
+            return Ok(());
+        }
+        let new = Binding::new(&self.path, Some(&old.lock)).inspect_err(|error| {
+            if !self.is_away.replace(true) {
+                warn!("the socket was deleted or replaced: {error}");
+            }
+        })?;
+        warn!(socket = %self.path.display(), "the socket was deleted, and is bound again");
+        self.binding.replace(Rc::new(new));
+        self.is_away.set(false);
+        self.rebound.notify_one();
+        Ok(())
+    }
+}
+
+impl Binding {
+    fn new(path: &Path, held: Option<&File>) -> Result<Self, SocketError> {
+        Self::try_new(path, held).map_err(|cause| SocketError { path: path.into(), cause })
+    }
+
+    fn try_new(path: &Path, held: Option<&File>) -> Result<Self, Cause> {
         SocketAddr::from_pathname(path).map_err(|_| Cause::TooLong)?;
         if fs::symlink_metadata(path).is_ok_and(|found| !found.file_type().is_socket()) {
             return Err(Cause::NotASocket);
         }
         DirBuilder::new().recursive(true).mode(0o700).create(path.parent().unwrap_or(path))?;
-        let lock = File::options().append(true).create(true).open(path.with_added_extension("lock"))?;
+        let lock_path = path.with_added_extension("lock");
+        let lock = match held {
+            // Opened anew, it would be locked against this very process.
+            Some(held) if is_at(&lock_path, &held.metadata()?) => held.try_clone()?,
+            _ => File::options().append(true).create(true).open(lock_path)?,
+        };
         lock.try_lock().map_err(|error| match error {
             TryLockError::WouldBlock => Cause::InUse,
             TryLockError::Error(error) => error.into(),
@@ -61,8 +113,12 @@ impl Socket {
         let listener = UnixListener::bind(path)?;
         // Connecting takes write permission, and app containers run as other users. The folder decides who gets here.
         fs::set_permissions(path, Permissions::from_mode(0o666))?;
-        Ok(Self { listener, path: path.into(), inode: fs::symlink_metadata(path)?.ino(), _lock: lock })
+        Ok(Self { listener, file: fs::symlink_metadata(path)?, lock })
     }
+}
+
+fn is_at(path: &Path, file: &Metadata) -> bool {
+    fs::symlink_metadata(path).is_ok_and(|found| (found.dev(), found.ino()) == (file.dev(), file.ino()))
 }
 
 /// Does not wait, or another server with a full backlog would hang the start.
@@ -75,7 +131,7 @@ fn knock(path: &Path) -> io::Result<()> {
 impl Drop for Socket {
     /// If the folder was emptied meanwhile, the path may be a successor's by now.
     fn drop(&mut self) {
-        if fs::symlink_metadata(&self.path).is_ok_and(|found| found.ino() == self.inode) {
+        if is_at(&self.path, &self.binding.get_mut().file) {
             fs::remove_file(&self.path).ok();
         }
     }

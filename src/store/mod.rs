@@ -57,6 +57,13 @@ impl Stores {
         }
     }
 
+    fn pause_left(&self) -> Duration {
+        match &self.pool {
+            PoolStore::Kubernetes(store) => store.pause_left(),
+            PoolStore::Local(_) => Duration::ZERO,
+        }
+    }
+
     pub async fn call_within(&self, call: &Call, timeout: Duration) -> Outcome {
         if let (Call::Read(Address::Key), Some(file)) = (call, &self.key_file) {
             return file.read();
@@ -84,7 +91,9 @@ impl Store for Stores {
     async fn call(&self, call: &Call) -> Outcome {
         for wait in [100, 400, 1600] {
             match self.call_within(call, CALL_TIMEOUT).await {
-                Err(StoreError::Unavailable(_)) => tokio::time::sleep(Duration::from_millis(wait)).await,
+                Err(StoreError::Unavailable(_)) => {
+                    tokio::time::sleep(Duration::from_millis(wait).max(self.pause_left())).await
+                }
                 outcome => return outcome,
             }
         }

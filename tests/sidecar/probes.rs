@@ -1,6 +1,6 @@
-//! The TCP port: probes and metrics.
+//! Probes and metrics.
 
-use crate::harness::{Home, Http, POOL, assert_says, wait_for};
+use crate::harness::{Home, Http, POOL, Sidecar, assert_says, wait_for};
 
 #[test]
 fn the_port_has_probes_and_no_ids() {
@@ -20,6 +20,34 @@ fn the_port_has_probes_and_no_ids() {
     let refused = ask("POST");
     assert_eq!((refused.status, refused.header("allow")), (405, Some("GET, HEAD")));
     assert_eq!(sidecar.id("row"), "1000");
+}
+
+#[test]
+fn ready_says_what_holds_the_start_back() {
+    let home = Home::with_pool("machine_ids: 0");
+    home.run(&["ready"]).assert_fails(3, &["cannot reach the sidecar", "ids.sock"]);
+    let mut holder = home.spawn("holder.sock").ready();
+    let waiting = home.spawn("ids.sock");
+    wait_for("a full pool", || waiting.status()["trouble"].is_string());
+    home.run(&["ready"]).assert_fails(3, &["not ready", "snowflake: no_lease"]);
+    assert_eq!(waiting.get("/v1/ready").status, 503);
+    holder.process.stop(rustix::process::Signal::TERM).success();
+    wait_for("readiness", || home.run(&["ready"]).code == Some(0));
+    assert_eq!(waiting.get("/v1/ready").body, "ok\n");
+}
+
+#[test]
+fn ready_waits_for_a_named_generator_that_the_pool_lacks() {
+    let home = Home::with_pool(POOL);
+    let mut serve = home.command(&["serve", "--log-format", "json"]);
+    let sidecar = Sidecar::spawn(serve.env("SIDEFLAKE_GENERATORS", "row, later"));
+    sidecar.id("row");
+    home.run(&["ready"]).assert_fails(3, &["later: unknown_generator", "sideflake apply"]);
+    home.apply(&format!("{POOL}  later: {{kind: counter}}")).success();
+    wait_for("readiness", || home.run(&["ready"]).code == Some(0));
+    assert_eq!(sidecar.status()["generators"]["snowflake"]["state"], "on_demand");
+    assert_eq!(sidecar.metric("lease_needed", &[]), 0.0);
+    assert!(home.held_leases().is_empty());
 }
 
 #[test]

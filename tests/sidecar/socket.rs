@@ -7,7 +7,7 @@ use std::path::Path;
 
 use rustix::process::Signal;
 
-use crate::harness::{Home, Http, POOL, Process, Sidecar, until, wait_for};
+use crate::harness::{Home, Http, POOL, Process, Sidecar, assert_says, until, wait_for};
 
 #[test]
 fn an_unusable_path_is_named_and_left_alone() {
@@ -75,10 +75,54 @@ fn of_several_that_start_on_one_path_one_stays() {
 fn stopping_leaves_a_successors_socket_in_place() {
     let home = Home::with_pool(POOL);
     let mut first = home.spawn("run/ids.sock");
-    fs::remove_dir_all(home.path("run")).unwrap();
-    let second = home.spawn("run/ids.sock");
+    let successor = UnixListener::bind(home.path("other.sock")).unwrap();
+    fs::rename(home.path("other.sock"), &first.socket).unwrap();
+    assert_says(&first.probe("/livez").body, &["already serving"]);
     first.process.stop(Signal::TERM).success();
-    second.id("snowflake");
+    UnixStream::connect(&first.socket).unwrap();
+    successor.accept().unwrap();
+}
+
+#[test]
+fn a_deleted_socket_is_bound_again_within_a_round() {
+    let home = Home::with_pool(POOL);
+    let mut sidecar = home.spawn("run/ids.sock").ready();
+    let mut open = sidecar.redis();
+    assert_eq!(open.ask(&["NEXT", "row", "2"]).texts(), ["1000", "1001"]);
+    let deletions: [&dyn Fn() -> std::io::Result<()>; 3] = [
+        &|| fs::remove_file(home.path("run/ids.sock")),
+        &|| fs::remove_file(home.path("run/ids.sock.lock")).and_then(|()| fs::remove_file(home.path("run/ids.sock"))),
+        &|| fs::rename(home.path("run"), home.path("gone")),
+    ];
+    for (done, delete) in deletions.iter().enumerate() {
+        delete().unwrap();
+        wait_for("the socket", || sidecar.logged("bound again") == done + 1);
+        assert_eq!(sidecar.id("row"), (1002 + done).to_string());
+        assert_eq!(fs::metadata(&sidecar.socket).unwrap().permissions().mode() & 0o777, 0o666);
+        assert!(fs::File::open(home.path("run/ids.sock.lock")).unwrap().try_lock().is_err());
+    }
+    assert_eq!(open.ask(&["NEXT", "row", "2"]).texts(), ["1005", "1006"]);
+    sidecar.process.stop(Signal::TERM).success();
+    assert!(!sidecar.socket.exists());
+}
+
+#[test]
+fn probes_fail_while_the_socket_is_away_and_bring_it_back() {
+    let home = Home::with_pool("lease_duration: 1h");
+    let sidecar = home.start();
+    for target in ["/livez", "/readyz", "/readyz?startup"] {
+        home.write("file", "precious");
+        fs::rename(home.path("file"), &sidecar.socket).unwrap();
+        for reply in [sidecar.probe(target), sidecar.probe(target)] {
+            assert_eq!(reply.status, 503);
+            assert_says(&reply.body, &["ids.sock", "not a socket"]);
+        }
+        assert_eq!(fs::read_to_string(&sidecar.socket).unwrap(), "precious");
+        fs::remove_file(&sidecar.socket).unwrap();
+        assert_eq!(sidecar.probe(target).status, 200);
+        sidecar.id("snowflake");
+    }
+    assert_eq!(sidecar.logged("not a socket"), 3);
 }
 
 #[test]

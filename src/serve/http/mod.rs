@@ -21,11 +21,12 @@ use tokio::net::UnixStream;
 use super::batch::{Batch, Framing, reply_size};
 use super::limits;
 use super::server::Server;
+use super::verdict::verdict;
 use crate::client::Contents;
 use crate::clock;
 use crate::id::Decoded;
 use crate::refusal::{Code, Refusal, quoted};
-use crate::runtime::{ServedGenerator, parse_count};
+use crate::runtime::{Readiness, ServedGenerator, parse_count};
 use reply::HttpResponse;
 pub(super) use reply::write_last_reply;
 use stream::Stream;
@@ -53,13 +54,17 @@ async fn route(request: Request<Incoming>, server: &Server) -> HttpResponse {
         return ids(name, &head, body, server).await;
     }
     match (path.strip_prefix("/v1/decode/").and_then(|rest| rest.split_once('/')), path) {
-        (Some(_), _) | (_, "/v1/status") if !is_read => reply::wrong_method("GET, HEAD"),
+        (Some(_), _) | (_, "/v1/status" | "/v1/ready") if !is_read => reply::wrong_method("GET, HEAD"),
         (Some((name, id)), _) => {
             Box::pin(decode(name, id, server)).await.unwrap_or_else(|refusal| reply::problem(&refusal))
         }
         (_, "/v1/status") => reply::json(&server.sidecar.status(), &server.budget),
+        (_, "/v1/ready") => {
+            let (status, text) = verdict(server.sidecar.obstacles(Readiness::Startup));
+            reply::text(status, text, &server.budget)
+        }
         _ => {
-            let paths = "/v1/ids/{generator}, /v1/decode/{generator}/{id} and /v1/status";
+            let paths = "/v1/ids/{generator}, /v1/decode/{generator}/{id}, /v1/status and /v1/ready";
             let refusal = Code::BadRequest.because(format!("there is no path {}; the paths are {paths}", quoted(path)));
             reply::problem_with_status(&refusal, StatusCode::NOT_FOUND)
         }

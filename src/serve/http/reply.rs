@@ -46,11 +46,21 @@ pub fn ids(text: Vec<u8>, charge: Charge, is_json: bool) -> HttpResponse {
 }
 
 pub fn json(value: &impl Serialize, budget: &Budget) -> HttpResponse {
-    let (text, mut charge) = (json_line(value), budget.open_charge());
-    match charge.cover(text.capacity()) {
-        Ok(()) => with_body(text.into(), Some(charge), HeaderValue::from_static("application/json")),
-        Err(refusal) => problem(&refusal),
+    charged(StatusCode::OK, json_line(value), "application/json", budget)
+}
+
+pub fn text(status: StatusCode, text: String, budget: &Budget) -> HttpResponse {
+    charged(status, text, "text/plain; charset=utf-8", budget)
+}
+
+fn charged(status: StatusCode, text: String, content_type: &'static str, budget: &Budget) -> HttpResponse {
+    let mut charge = budget.open_charge();
+    if let Err(refusal) = charge.cover(text.capacity()) {
+        return problem(&refusal);
     }
+    let mut reply = with_body(text.into(), Some(charge), HeaderValue::from_static(content_type));
+    *reply.status_mut() = status;
+    reply
 }
 
 pub fn problem(refusal: &Refusal) -> HttpResponse {

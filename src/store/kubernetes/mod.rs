@@ -2,9 +2,10 @@
 #![allow(clippy::disallowed_types)]
 
 mod connect;
+mod pause;
 
 use std::cell::RefCell;
-use std::time::UNIX_EPOCH;
+use std::time::{Duration, UNIX_EPOCH};
 
 use http::{Method, Request, StatusCode, header};
 use http_body_util::BodyExt;
@@ -19,18 +20,20 @@ use crate::pool::Name;
 use crate::record::{Call, Outcome, Reply, StoreError};
 use crate::time::UnixMs;
 pub use connect::Credentials;
+use pause::Pause;
 
 pub struct Kubernetes {
     credentials: Credentials,
     namespace: Option<String>,
     pool: Name,
     client: RefCell<Option<Client>>,
+    pause: Pause,
 }
 
 impl Kubernetes {
     /// Credentials are loaded on use, so that a sidecar without any can wait and say why.
     pub fn new(credentials: Credentials, namespace: Option<String>, pool: Name) -> Self {
-        Self { credentials, namespace, pool, client: RefCell::new(None) }
+        Self { credentials, namespace, pool, client: RefCell::new(None), pause: Pause::default() }
     }
 
     pub async fn namespace(&self) -> Result<String, StoreError> {
@@ -42,6 +45,11 @@ impl Kubernetes {
 
     pub async fn cluster(&self) -> Result<String, StoreError> {
         connect::cluster(self.credentials).await
+    }
+
+    /// Calls fail unsent for this long, because the API server has asked for a pause.
+    pub(super) fn pause_left(&self) -> Duration {
+        self.pause.left()
     }
 
     async fn client(&self) -> Result<Client, StoreError> {
@@ -62,9 +70,16 @@ impl Kubernetes {
                 "the API server failed on {object} ({cause}); check that it is up and that network policy allows it"
             ))
         };
+        // Held back here instead, a swap could go out later than the readings that it rests on allow.
+        if !self.pause_left().is_zero() {
+            return Err(StoreError::Unavailable(format!(
+                "the API server has asked for a pause (429 or 503 with Retry-After), so {object} must wait; check its load"
+            )));
+        }
         let request =
             self.request(call, &location, &namespace).map_err(|error| StoreError::Unusable(error.to_string()))?;
         let (head, body) = client.send(request).await.map_err(|error| unavailable(&with_causes(&error)))?.into_parts();
+        self.pause.note(&head);
         let body = body.collect().await.map_err(|error| unavailable(&with_causes(&error)))?.to_bytes();
         // A proxy's answer, or a 429, may be plain text.
         let body: Value = serde_json::from_slice(&body).unwrap_or_default();

@@ -49,6 +49,8 @@ class Proxy:
         self.rule: Callable[[Call], Fault] = lambda _: Fault.NONE
         self.delay = 0.5
         self.date_offset = 0.0
+        self.throttle_status = 429
+        self.retry_after = "1"
         self.calls: list[tuple[Call, Fault]] = []
         self.healed = threading.Event()
         self._forwarding: list[Call] = []
@@ -153,7 +155,8 @@ class _Handler(BaseHTTPRequestHandler):
                 time.sleep(proxy.delay / 2)
                 self.pass_on(reply)
             case Fault.THROTTLE:
-                self.answer(429, "text/plain", b"Too many requests, please try again later.\n")
+                text = b"Too many requests, please try again later.\n"
+                self.answer(proxy.throttle_status, "text/plain", text)
             case Fault.TIMEOUT_AFTER_COMMIT:
                 proxy.forward(call, body)
                 self.time_out()
@@ -178,7 +181,7 @@ class _Handler(BaseHTTPRequestHandler):
         self.send_header("Date", formatdate(shifted, usegmt=True))
         self.send_header("Content-Type", media)
         self.send_header("Content-Length", str(len(body)))
-        if status == 429:
-            self.send_header("Retry-After", "1")
+        if status == self.server.proxy.throttle_status:
+            self.send_header("Retry-After", self.server.proxy.retry_after)
         self.end_headers()
         self.wfile.write(body)

@@ -11,6 +11,7 @@ from harness import Clock, Pool, RedisServer, Reply, Sidecar, UnixConnection, un
 from openapi.description import DOCUMENT, Claim, all_claims, claims_shown, operations
 
 IDS, DECODE, STATUS = "/v1/ids/{generator}", "/v1/decode/{generator}/{id}", "/v1/status"
+READY = "/v1/ready"
 METHODS = list(operations(IDS))
 PORT_PATHS = {path for path, item in DOCUMENT["paths"].items() if "servers" in item}
 SOCKET_PATHS = DOCUMENT["paths"].keys() - PORT_PATHS
@@ -47,6 +48,7 @@ class Tour:
 
         until(code, lambda: codes() == {code})
         self.visit(sidecar, STATUS)
+        self.visit(sidecar, READY)
         self.visit(sidecar, "/readyz")
 
 
@@ -97,7 +99,7 @@ def store(pool: Pool) -> Path:
 
 
 def visit_every_kind(tour: Tour, sidecar: Sidecar) -> None:
-    for path in [STATUS, *PORT_PATHS]:
+    for path in [STATUS, READY, *PORT_PATHS]:
         assert tour.visit(sidecar, path).status == 200
     assert tour.visit(sidecar, "/readyz", "?startup").status == 200
     for kind in KINDS:
@@ -127,7 +129,7 @@ def visit_unready_sidecars(tour: Tour, pool: Pool) -> None:
 
         def is_full() -> bool:
             crowd.enter_context(closing(UnixConnection(second.socket))).connect()
-            return tour.visit(second, STATUS).code == "overloaded"
+            return all(tour.visit(second, path).code == "overloaded" for path in (STATUS, READY))
 
         until("a full socket", is_full)
 
@@ -135,6 +137,10 @@ def visit_unready_sidecars(tour: Tour, pool: Pool) -> None:
     without_credentials = pool.spawn(env=env).wait_serving()
     tour.expect_refusal(without_credentials, "code", "store_unavailable")
     assert tour.visit(without_credentials, DECODE, generator="code", id="1").status == 503
+
+    (pool.folder / "file").touch()
+    (pool.folder / "file").replace(without_credentials.socket)
+    assert tour.visit(without_credentials, "/livez").status == 503
 
 
 def visit_clock_jumps(tour: Tour, sidecar: Sidecar, clock: Clock, store_lock: Path) -> None:
