@@ -81,6 +81,7 @@ groups:
       - alert: SideflakeNoLease
         expr: |
           sideflake_lease_remaining_seconds{pool!=""} <= 0
+          unless sideflake_lease_needed{pool!=""} == 0
         for: 2m
         labels:
           severity: critical
@@ -254,3 +255,77 @@ groups:
           description: >-
             Generator {{ $labels.generator }} of pool {{ $labels.pool }} has used
             {{ $value | humanizePercentage }} of its space.
+
+  - name: sideflake.restores
+    rules:
+      - alert: SideflakePoolIsCopy
+        expr: |
+          max by (cluster, pool_namespace, pool) (sideflake_pool_record_copy{pool!=""}) == 1
+        for: 1m
+        labels:
+          severity: critical
+          namespace: "{{ $labels.pool_namespace }}"
+        annotations:
+          summary: A pool was restored from a backup, or copied.
+          description: >-
+            Sidecars of pool {{ $labels.pool }} claim and reserve nothing until `sideflake recover` has run.
+
+      - alert: SideflakeStoreDoubted
+        expr: |
+          time() - max by (cluster, pool_namespace, pool) (sideflake_last_doubt_timestamp_seconds{pool!=""} > 0) < 1800
+        labels:
+          severity: warning
+          namespace: "{{ $labels.pool_namespace }}"
+        annotations:
+          summary: A pool's store was out of reach, or rolled back.
+          description: >-
+            A silence of the pulse of pool {{ $labels.pool }} ended {{ $value | humanizeDuration }} ago.
+
+      # A new pod skips before its first scrape, where `increase` cannot see it. So a new series counts too.
+      - alert: SideflakeCounterSkipped
+        expr: |
+          group by (cluster, pool_namespace, pool, generator) (
+            increase(sideflake_skips_total{pool!="", capped="false"}[30m]) > 0
+            or (
+              sideflake_skips_total{pool!="", capped="false"} > 0
+              unless last_over_time(sideflake_skips_total{pool!="", capped="false"}[6h] offset 30m)
+            )
+          )
+        labels:
+          severity: info
+          namespace: "{{ $labels.pool_namespace }}"
+        annotations:
+          summary: A counter skipped ahead.
+          description: >-
+            Generator {{ $labels.generator }} of pool {{ $labels.pool }} left a gap, in case its store was rolled back.
+
+      - alert: SideflakeSkipCapped
+        expr: |
+          group by (cluster, pool_namespace, pool, generator) (
+            increase(sideflake_skips_total{pool!="", capped="true"}[30m]) > 0
+            or (
+              sideflake_skips_total{pool!="", capped="true"} > 0
+              unless last_over_time(sideflake_skips_total{pool!="", capped="true"}[6h] offset 30m)
+            )
+          )
+        labels:
+          severity: critical
+          namespace: "{{ $labels.pool_namespace }}"
+        annotations:
+          summary: A counter had no room to skip far enough.
+          description: >-
+            Generator {{ $labels.generator }} of pool {{ $labels.pool }} may repeat IDs if its store was rolled back.
+
+      - alert: SideflakePulseLeftOut
+        expr: |
+          count by (cluster, pool_namespace, pool) (
+            group by (cluster, pool_namespace, pool, instance) (sideflake_pulse_left_out{pool!=""} == 1)
+          )
+        for: 15m
+        labels:
+          severity: warning
+          namespace: "{{ $labels.pool_namespace }}"
+        annotations:
+          summary: Sidecars may not use their pool's pulse.
+          description: >-
+            {{ $value }} of the sidecars of pool {{ $labels.pool }} would not notice a restore of etcd.

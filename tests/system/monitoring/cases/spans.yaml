@@ -5,6 +5,7 @@ tests:
     interval: 1m
     input_series:
       - {series: 'sideflake_lease_remaining_seconds{pool="p", pod="a"}', values: 600-60x10 0x10}
+      - {series: 'sideflake_lease_needed{pool="p", pod="a"}', values: 1x20}
       - {series: 'sideflake_lease_duration_seconds{pool="p", pod="a"}', values: 600x20}
       - {series: 'sideflake_clock_skew_seconds{pool="p", pod="a"}', values: 0x20}
     alert_rule_test:
@@ -62,5 +63,22 @@ tests:
       - {series: 'sideflake_lease_remaining_seconds{pool="starting"}', values: 0 540x19}
       - {series: 'sideflake_lease_duration_seconds{pool="starting"}', values: 600x20}
       - {series: 'sideflake_clock_skew_seconds{pool="starting"}', values: 0x20}
+    promql_expr_test:
+      - {expr: 'count_over_time(ALERTS{alertstate="firing"}[1h])', eval_time: 20m, exp_samples: []}
+
+  - name: a pod that takes only codes has no machine ID and a large stock, and is healthy
+    interval: 1m
+    input_series:
+      - {series: 'sideflake_lease_needed{pool="p", instance="a"}', values: 0x20}
+      - {series: 'sideflake_lease_held{pool="p", instance="a"}', values: 0x20}
+      - {series: 'sideflake_machine_id{pool="p", instance="a"}', values: -1x20}
+      - {series: 'sideflake_lease_remaining_seconds{pool="p", instance="a"}', values: 0x20}
+      - {series: 'sideflake_lease_duration_seconds{pool="p", instance="a"}', values: 600x20}
+      - {series: 'sideflake_clock_skew_seconds{pool="p", instance="a"}', values: 0x20}
+      - {series: 'sideflake_pool_size{pool="p", instance="a"}', values: 1x20}
+      - {series: 'sideflake_counter_buffered{pool="p", instance="a", generator="code"}', values: 22000-60x20}
+      - {series: 'sideflake_counter_lead_seconds{pool="p", instance="a", generator="code"}', values: 3000-60x20}
+      - {series: 'sideflake_ids_issued_total{pool="p", instance="a", generator="code"}', values: 0+60x20}
+      - {series: 'sideflake_counter_reservations_total{pool="p", instance="a", generator="code", result="ok"}', values: 1x20}
     promql_expr_test:
       - {expr: 'count_over_time(ALERTS{alertstate="firing"}[1h])', eval_time: 20m, exp_samples: []}
