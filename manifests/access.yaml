@@ -20,8 +20,6 @@ metadata:
     app.kubernetes.io/name: sideflake
     app.kubernetes.io/instance: "sideflake"
     app.kubernetes.io/version: "0.2.0"
-  annotations:
-    sideflake/pool: "default"
 rules:
   - apiGroups: [""]
     resources: [configmaps]
@@ -36,6 +34,7 @@ rules:
     resources: [leases]
     verbs: [get, update, create]
     resourceNames:
+      - sideflake-default-pulse
       - sideflake-default-0
       - sideflake-default-1
       - sideflake-default-2

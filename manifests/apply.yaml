@@ -103,7 +103,7 @@ spec:
             runAsNonRoot: true
             seccompProfile:
               type: RuntimeDefault
-          args: [apply, --config, /etc/sideflake/pool/pool.yaml]
+          args: ["apply","--config","/etc/sideflake/pool/pool.yaml"]
           env:
             - {name: SIDEFLAKE_POOL, value: "default"}
           resources:

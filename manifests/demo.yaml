@@ -47,12 +47,14 @@ spec:
           env:
             - name: POD_NAME
               valueFrom: {fieldRef: {fieldPath: metadata.name}}
+            - name: SIDEFLAKE_GENERATORS
+              valueFrom: {fieldRef: {fieldPath: "metadata.annotations['sideflake/generators']"}}
             - {name: SIDEFLAKE_KEY_FILE, value: /etc/sideflake/key/key}
             - {name: SIDEFLAKE_POOL, value: "default"}
           ports:
             - {name: sideflake, containerPort: 9463}
           startupProbe:
-            httpGet: {path: "/readyz?startup", port: 9463}
+            exec: {command: [/sideflake, ready]}
             periodSeconds: 1
             timeoutSeconds: 3
             failureThreshold: 900

@@ -9,3 +9,7 @@ resources:
   - apply.yaml
   # An example of a pod with the sidecar. Copy from it, then leave it out.
   - demo.yaml
+# For the first install, uncomment this and put in today's date. After that day, a pool that is missing counts as lost.
+# patches:
+#   - target: {kind: Job, name: sideflake-apply}
+#     patch: '[{op: add, path: /spec/template/spec/containers/0/args/-, value: --create=YYYY-MM-DD}]'

@@ -33,11 +33,12 @@ poolFile: ""
 apply:
   # Turn it off when another release in this namespace looks after the pool.
   enabled: true
-  # Whether a missing pool is created. A lost pool that is created again can repeat IDs.
-  #   auto:   yes, unless Helm is upgrading a release that already had this pool
-  #   never:  for Argo CD after the first sync, since it renders every sync as an install
-  #   always: to start over on purpose
-  create: auto
+  # Whether a missing pool is created. A lost pool looks like a first install, and would repeat IDs if it started over.
+  #   "":     only if it keeps no counter in the cluster
+  #   a date: until that day has ended. For a first install: --set apply.create=$(date -u +%F)
+  #   always: for clusters whose IDs are thrown away
+  #   never:  not even a pool without counters
+  create: ""
   activeDeadlineSeconds: 240
   resources:
     requests: {cpu: 10m, memory: 32Mi}
@@ -71,7 +72,7 @@ sidecar:
     readOnlyRootFilesystem: true
     capabilities: {drop: [ALL]}
     seccompProfile: {type: RuntimeDefault}
-  # How long the kubelet waits for /readyz before it restarts the sidecar. The app does not start until then.
+  # How long the kubelet waits for `sideflake ready` before it restarts the sidecar. The app does not start until then.
   startupTimeoutSeconds: 900
   # More variables, for the hook too.
   env: []

@@ -19,6 +19,7 @@
   resources: [leases]
   verbs: [get, update, create]
   resourceNames:
+    - {{ $record }}-pulse
     {{- include "sideflake.leaseNames" . | fromJsonArray | toYaml | nindent 4 }}
 {{- end -}}
 

@@ -11,6 +11,13 @@
   env:
     - name: POD_NAME
       valueFrom: {fieldRef: {fieldPath: metadata.name}}
+    {{- /* Server-side apply refuses a variable that is given twice. */}}
+    {{- $isGiven := false }}
+    {{- range .Values.sidecar.env }}{{ if eq .name "SIDEFLAKE_GENERATORS" }}{{ $isGiven = true }}{{ end }}{{ end }}
+    {{- if not $isGiven }}
+    - name: SIDEFLAKE_GENERATORS
+      valueFrom: {fieldRef: {fieldPath: "metadata.annotations['sideflake/generators']"}}
+    {{- end }}
     {{- if include "sideflake.poolIsHere" . }}
     - {name: SIDEFLAKE_KEY_FILE, value: /etc/sideflake/key/key}
     {{- end }}
@@ -19,7 +26,8 @@
     - {name: sideflake, containerPort: 9463}
   {{- /* No readiness probe: in an API outage it would take every pod out of its Services. */}}
   startupProbe:
-    httpGet: {path: "/readyz?startup", port: 9463}
+    {{- /* The kubelet shows a command's output in the pod's events, and a mesh does not reroute it. */}}
+    exec: {command: [/sideflake, ready]}
     periodSeconds: 1
     timeoutSeconds: 3
     failureThreshold: {{ int .Values.sidecar.startupTimeoutSeconds }}

@@ -50,7 +50,7 @@ A pool never shrinks, so the next two also name what the cluster already has: th
 or another release may have added to the pool. `lookup` finds nothing under `helm template`.
 */}}
 
-{{/* JSON: the names of the pool's Leases. */}}
+{{/* JSON: the names of the Leases of the pool's machine IDs. */}}
 {{- define "sideflake.leaseNames" -}}
 {{- $prefix := printf "sideflake-%s-" (include "sideflake.pool" .) -}}
 {{- $ranges := (include "sideflake.poolSettings" . | fromJson).machine_ids | toJson | nospace -}}
@@ -76,12 +76,12 @@ or another release may have added to the pool. `lookup` finds nothing under `hel
 [{{ range $index, $key := keys $ids | sortAlpha }}{{ if $index }},{{ end }}{{ get $ids $key | quote }}{{ end }}]
 {{- end -}}
 
-{{/* JSON: the names of the pool's counters. */}}
+{{/* JSON: the names of the pool's counters. For a generator in Redis, that ConfigMap holds its high-water mark. */}}
 {{- define "sideflake.counterNames" -}}
 {{- $prefix := printf "sideflake-%s." (include "sideflake.pool" .) -}}
 {{- $names := list -}}
 {{- range $name, $generator := (include "sideflake.poolSettings" . | fromJson).generators -}}
-{{- if and (has $generator.kind (list "code" "counter" "dated")) (ne (toString $generator.store) "redis") -}}
+{{- if has $generator.kind (list "code" "counter" "dated" "random" "hash") -}}
 {{- $names = append $names (print $prefix $name) -}}
 {{- end -}}
 {{- end -}}

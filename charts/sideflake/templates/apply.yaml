@@ -4,17 +4,19 @@ helm.sh/hook-weight: {{ quote . }}
 helm.sh/hook-delete-policy: before-hook-creation,hook-succeeded
 {{- end -}}
 
-{{- /*
-Not empty if a missing pool means that it was lost. An upgrade alone does not tell: it may add this chart as a
-dependency, or rename the pool. The Role does, since it is only made after the hook has succeeded.
-*/}}
-{{- define "sideflake.poolMustExist" -}}
-{{- if eq .Values.apply.create "never" -}}
-true
-{{- else if and (eq .Values.apply.create "auto") .Release.IsUpgrade -}}
-{{- $role := lookup "rbac.authorization.k8s.io/v1" "Role" .Release.Namespace (include "sideflake.fullname" .) -}}
-{{- if eq (dig "metadata" "annotations" "sideflake/pool" "" $role) (include "sideflake.pool" .) }}true{{ end -}}
+{{- /* JSON: the hook's arguments. `--reuse-values` brings along 0.1.0's `auto`, which counts as empty. */}}
+{{- define "sideflake.applyArgs" -}}
+{{- $args := list "apply" "--config" "/etc/sideflake/pool/pool.yaml" -}}
+{{- $create := .Values.apply.create | default "" -}}
+{{- if eq $create "always" -}}
+{{- $args = append $args "--create" -}}
+{{- else if eq $create "never" -}}
+{{- $args = append $args "--no-create" -}}
+{{- else if not (has $create (list "" "auto")) -}}
+{{- /* Some YAML tools write an unquoted date out again with a time. */ -}}
+{{- $args = concat $args (list "--create" (trunc 10 $create)) -}}
 {{- end -}}
+{{- toJson $args -}}
 {{- end -}}
 
 {{- if and .Values.apply.enabled (include "sideflake.poolIsHere" .) }}
@@ -108,7 +110,7 @@ spec:
       containers:
         - name: apply
           {{- include "sideflake.program" . | nindent 10 }}
-          args: [apply, --config, /etc/sideflake/pool/pool.yaml{{ if include "sideflake.poolMustExist" . }}, --no-create{{ end }}]
+          args: {{ include "sideflake.applyArgs" . }}
           env:
             {{- include "sideflake.storeEnv" . | nindent 12 }}
             {{- if .Values.redis.durable }}

@@ -3,8 +3,6 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata:
   {{- include "sideflake.metadata" (list . "") | nindent 2 }}
-  annotations:
-    sideflake/pool: {{ include "sideflake.pool" . | quote }}
 rules:
   {{- include "sideflake.rules" . | nindent 2 }}
 ---

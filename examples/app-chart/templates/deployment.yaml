@@ -13,6 +13,7 @@ spec:
         app: {{ .Release.Name }}
         {{- include "sideflake.podLabels" . | nindent 8 }}
       annotations:
+        sideflake/generators: {{ join "," .Values.generators | quote }}
         {{- include "sideflake.podAnnotations" . | nindent 8 }}
     spec:
       serviceAccountName: {{ .Release.Name }}

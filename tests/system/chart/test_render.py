@@ -90,20 +90,24 @@ def test_the_manual_lists_every_value() -> None:
         (None, range(256)),
     ],
 )
-def test_the_role_names_each_lease(program: str, machine_ids: Any, numbers: list[int]) -> None:
+def test_both_roles_name_each_lease(program: str, machine_ids: Any, numbers: list[int]) -> None:
     objects = render({"poolName": "p", "pool": {"machine_ids": machine_ids}}, program=program)
-    assert allowed(objects, "leases", "update") == [f"sideflake-p-{n}" for n in numbers]
+    assert allowed(objects, "leases", "update") == [f"sideflake-p-{n}" for n in ("pulse", *numbers)]
+    assert objects["Role/ids-sideflake-latest"]["rules"] == objects["Role/ids-sideflake"]["rules"]
 
 
-def test_the_role_names_the_counters_that_live_in_the_cluster(program: str) -> None:
+def test_the_role_names_the_counters_and_the_marks_of_redis_generators(program: str) -> None:
     generators = {
         "code": None,
         "row": {"kind": "counter"},
         "order": {"kind": "dated"},
         "far": {"kind": "counter", "store": "redis"},
+        "pin": {"kind": "random"},
+        "link": {"kind": "hash"},
+        "uuid": {"kind": "uuid4"},
     }
     objects = render({"pool": {"generators": generators}}, program=program)
-    counters = ["sideflake-default.order", "sideflake-default.row"]
+    counters = [f"sideflake-default.{name}" for name in ("far", "link", "order", "pin", "row")]
     assert allowed(objects, "configmaps", "update") == counters
     assert "code" not in json.loads(pool_file(objects))["generators"]
 
@@ -169,6 +173,8 @@ def test_a_pool_file_is_passed_on_as_it_is(program: str) -> None:
         ({"pool": {"generators": {"row": {"kind": "count"}}}}, "kind"),
         ({"pool": {"generators": {"row": {"kind": "counter", "start": 2**53 + 1}}}}, "in quotes"),
         ({"pool": {"generators": {"code": None, "snowflake": None}}}, "at least one generator"),
+        ({"apply": {"create": "today"}}, "create"),
+        ({"apply": {"create": True}}, "create"),
         ({"poolFile": "- 1"}, "not a YAML mapping"),
         ({"clients": [{"namespace": "shop"}]}, "serviceAccount"),
         ({"serviceAccount": {"create": False}}, "serviceAccount.name"),
@@ -180,10 +186,34 @@ def test_bad_values_are_named(program: str, values: Any, words: str) -> None:
     assert words in done.stderr
 
 
-@pytest.mark.parametrize(("create", "refuses"), [("auto", False), ("never", True)])
-def test_without_a_cluster_only_never_forbids_a_new_pool(create: str, refuses: bool) -> None:
-    job = render({"apply": {"create": create}}, "--is-upgrade")["Job/ids-sideflake-apply"]
-    assert ("--no-create" in job["spec"]["template"]["spec"]["containers"][0]["args"]) == refuses
+@pytest.mark.parametrize(
+    ("written", "flags"),
+    [
+        ('""', []),
+        ("null", []),
+        ("auto", []),
+        ("always", ["--create"]),
+        ("never", ["--no-create"]),
+        ("2027-03-04", ["--create", "2027-03-04"]),
+        ("2027-03-04T00:00:00Z", ["--create", "2027-03-04"]),
+    ],
+)
+def test_the_hook_gets_leave_to_create_only_from_the_values(
+    program: str, written: str, flags: list[str], tmp_path: Path
+) -> None:
+    file = tmp_path / "values.yaml"
+    file.write_text(f"apply:\n  create: {written}\n")
+    job = render({}, "-f", str(file), program=program)["Job/ids-sideflake-apply"]
+    assert job["spec"]["template"]["spec"]["containers"][0]["args"][3:] == flags
+
+
+def test_generators_in_the_sidecars_variables_replace_the_annotation() -> None:
+    own = {"name": "SIDEFLAKE_GENERATORS", "value": "code"}
+    objects = render({"demo": {"enabled": True}, "sidecar": {"env": [own]}})
+    pod = objects["Deployment/ids-sideflake-demo"]["spec"]["template"]["spec"]
+    assert [each for each in pod["initContainers"][0]["env"] if each["name"] == own["name"]] == [
+        own
+    ]
 
 
 def test_joining_another_namespace_makes_no_pool() -> None:
@@ -195,8 +225,9 @@ def test_the_sidecar_has_requests_and_no_readiness_probe() -> None:
     pod = render(EVERYTHING)["Deployment/ids-sideflake-demo"]["spec"]["template"]
     [sidecar] = pod["spec"]["initContainers"]
     assert sidecar["resources"]["requests"].keys() == {"cpu", "memory"}
-    probes = {key: value["httpGet"]["path"] for key, value in sidecar.items() if "Probe" in key}
-    assert probes == {"startupProbe": "/readyz?startup", "livenessProbe": "/livez"}
+    assert {key for key in sidecar if "Probe" in key} == {"startupProbe", "livenessProbe"}
+    assert sidecar["startupProbe"]["exec"]["command"] == ["/sideflake", "ready"]
+    assert sidecar["livenessProbe"]["httpGet"]["path"] == "/livez"
     assert pod["metadata"]["annotations"]["prometheus.io/port"] == "9463"
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from chart.helm import CHART
-from harness import until
+from harness import binary, until
 from node.cluster import IMAGE, Node
 
 DEMO = "app.kubernetes.io/component=demo"
@@ -27,14 +27,20 @@ class Space:
     def helm(self, *args: str | Path, stdin: str = "") -> str:
         return self.node.exec(self.helm_program, "-n", self.name, *args, stdin=stdin)
 
+    def sideflake(self, *args: str | Path, stdin: str = "") -> str:
+        """A command from an operator's machine."""
+        place = ("--store", "kubernetes", "--namespace", self.name)
+        return self.node.exec(binary(), *args, *place, stdin=stdin)
+
     def try_deploy(
         self, values: Any, release: str = "ids", chart: Path = CHART
     ) -> subprocess.CompletedProcess[str]:
-        """Installs or upgrades, with the test image, and waits."""
+        """Installs or upgrades with the test image, and waits. By default it may create a pool."""
         command = (self.helm_program, "-n", self.name, "upgrade", "--install", release, chart)
         flags = ("--wait", "--timeout", "3m", "--values", "-")
-        image = {"sideflake": IMAGE_VALUES} if "sideflake" in values else IMAGE_VALUES
-        return self.node.attempt(*command, *flags, stdin=json.dumps(merged(image, values)))
+        own = IMAGE_VALUES | {"apply": {"create": "always"}}
+        defaults = {"sideflake": own} if "sideflake" in values else own
+        return self.node.attempt(*command, *flags, stdin=json.dumps(merged(defaults, values)))
 
     def deploy(self, values: Any, release: str = "ids", chart: Path = CHART) -> str:
         """Returns the install notes."""
@@ -89,11 +95,12 @@ class Space:
         return ids
 
     def holders(self) -> dict[str, str]:
-        """The pod that each held Lease names."""
+        """The pod that holds each machine ID."""
         return {
             lease["metadata"]["name"]: lease["spec"]["holderIdentity"].rpartition("_")[0]
             for lease in self.get("leases")["items"]
             if lease["spec"].get("holderIdentity")
+            and not lease["metadata"]["name"].endswith("-pulse")
         }
 
     def await_holders(self, pods: list[str]) -> None:

@@ -2,8 +2,10 @@
 
 import io
 import json
-import os
+import re
+import shutil
 import tarfile
+from datetime import UTC, datetime
 from pathlib import Path
 
 import pytest
@@ -61,6 +63,9 @@ def test_three_demo_pods_issue_no_duplicate_and_release_on_a_restart(space: Spac
 def test_the_sidecars_account_reaches_only_its_pool(space: Space) -> None:
     space.deploy({"pool": {"machine_ids": "0-3"}})
     space.deploy({"poolName": "other", "pool": {"machine_ids": "0-3"}}, release="other")
+    for pool in ("default", "other"):
+        pulse = {"metadata": {"name": f"sideflake-{pool}-pulse", "namespace": space.name}}
+        space.node.apply({"apiVersion": "coordination.k8s.io/v1", "kind": "Lease"} | pulse)
     account = f"--as=system:serviceaccount:{space.name}:ids-sideflake"
 
     def may(*request: str, stdin: str = "") -> bool:
@@ -71,7 +76,7 @@ def test_the_sidecars_account_reaches_only_its_pool(space: Space) -> None:
     def may_write(name: str) -> bool:
         return may("replace", "-f", "-", stdin=json.dumps(space.get(name)))
 
-    for name in ("lease/sideflake-{}-0", "configmap/sideflake-{}.code"):
+    for name in ("lease/sideflake-{}-0", "lease/sideflake-{}-pulse", "configmap/sideflake-{}.code"):
         assert may_write(name.format("default"))
         assert not may_write(name.format("other"))
         assert not may("get", name.format("other"))
@@ -129,9 +134,12 @@ def test_an_app_chart_adds_the_sidecar_in_an_upgrade(space: Space, tmp_path: Pat
 
 
 def test_the_plain_manifests_apply_in_any_namespace(space: Space, tmp_path: Path) -> None:
+    edited = shutil.copytree(ROOT / "manifests", tmp_path / "manifests") / "kustomization.yaml"
+    text = re.sub(r"^# (?=patches:| )", "", edited.read_text(), flags=re.MULTILINE)
+    edited.write_text(text.replace("YYYY-MM-DD", f"{datetime.now(UTC):%F}"))
     overlay = {
         "namespace": space.name,
-        "resources": [os.path.relpath(ROOT / "manifests", tmp_path)],
+        "resources": ["manifests"],
         "images": [{"name": "sideflake", "newName": REPOSITORY, "newTag": TAG}],
     }
     (tmp_path / "kustomization.yaml").write_text(json.dumps(overlay))

@@ -94,6 +94,8 @@ def test_pods_of_the_released_chart_get_through_an_upgrade_and_a_rollback(
         for pod in space.await_pods(2, POOL_LABEL):
             codes.extend(space.ids(pod, "code"))
 
+    # Today's image creates no pool for that chart's hook.
+    space.sideflake("apply", "--create", "--config", "-", stdin="machine_ids: 0-7")
     space.deploy(values, chart=released.source(tmp_path) / "charts/sideflake")
     await_injection(space)
     space.create(as_pod("old", labelled()))

@@ -46,6 +46,31 @@ def test_a_killed_sidecar_comes_back_on_the_same_socket(space: Space) -> None:
     assert list(space.holders().values()) == [pod, pod]
 
 
+def test_a_pod_waits_only_for_the_generators_in_its_annotation_and_says_why(space: Space) -> None:
+    values = {"demo": {"enabled": True, "replicas": 1}, "pool": {"machine_ids": 0}}
+    space.deploy(values | {"injection": {"enabled": True}})
+    [holder] = space.pods()
+    await_injection(space)
+    templated = render(IMAGE_VALUES | values, "-n", space.name)["Deployment/ids-sideflake-demo"]
+
+    for way, template in [("label", labelled()), ("template", templated["spec"]["template"])]:
+        template["spec"]["containers"][0]["args"] = ["next", "code", "--every", "1s"]
+        for name, generators in [("codes", "code"), ("stuck", "snowflake, absent")]:
+            template["metadata"]["annotations"] = {"sideflake/generators": generators}
+            template["metadata"]["labels"] = {"sideflake/pool": "default", "role": name}
+            space.create(as_pod(f"{name}-by-{way}", template))
+
+    assert (
+        len({each for pod in space.await_pods(2, "role=codes") for each in space.ids(pod, "code")})
+        == 2000
+    )
+    for pod in ("stuck-by-label", "stuck-by-template"):
+        for reason in ("snowflake: no_lease", "absent: unknown_generator"):
+            until(reason, partial(is_described_with, space, pod, reason), interval=0.5)
+    assert space.pods("role=stuck") == []
+    assert list(space.holders().values()) == [holder]
+
+
 def test_without_api_access_the_sidecar_waits_and_says_why(space: Space) -> None:
     space.deploy({})
 
@@ -81,5 +106,10 @@ def test_without_api_access_the_sidecar_waits_and_says_why(space: Space) -> None
 
 
 def says(space: Space, pod: str, words: str) -> bool:
+    """Both in the sidecar's log and in the pod's events."""
     log = space.node.attempt("kubectl", "-n", space.name, "logs", pod, "-c", "sideflake")
-    return words in log.stdout
+    return words in log.stdout and is_described_with(space, pod, words)
+
+
+def is_described_with(space: Space, pod: str, words: str) -> bool:
+    return words in space.kubectl("describe", "pod", pod).partition("Startup probe failed")[2]

@@ -1,12 +1,13 @@
 """A release's life: upgrades, rollbacks and reinstalls."""
 
 import json
+from pathlib import Path
 from typing import Any
 
 import pytest
 
 from chart.helm import CHART
-from harness import until
+from harness import released, until
 from node.space import IMAGE_VALUES, Space, merged
 
 pytestmark = pytest.mark.node
@@ -70,12 +71,25 @@ def test_an_upgrade_does_not_start_a_lost_pool_over(space: Space) -> None:
     values = {"pool": {"machine_ids": 0}}
     space.deploy(values)
     space.kubectl("delete", "leases,configmaps,secrets", "-l", "sideflake/pool=default")
-    done = space.try_deploy(values)
-    assert done.returncode != 0
-    assert "--no-create" in done.stderr
-    assert space.get("leases")["items"] == []
+    for create in ("", "never"):
+        done = space.try_deploy(values | {"apply": {"create": create}})
+        assert done.returncode != 0
+        assert "sideflake recover" in done.stderr
+        assert space.get("leases")["items"] == []
     space.deploy(values | {"apply": {"create": "always"}})
-    assert len(space.get("leases")["items"]) == 1
+    assert space.get("lease", "sideflake-default-0")
+
+
+@pytest.mark.parametrize("program", ["helm3", "helm4"])
+def test_the_values_of_the_released_chart_can_be_reused(
+    space: Space, program: str, tmp_path: Path
+) -> None:
+    space.helm_program = program
+    space.sideflake("apply", "--create", "--config", "-", stdin="machine_ids: 0")
+    values = {"pool": {"machine_ids": 0}, "apply": {"create": "auto"}}
+    space.deploy(values, chart=released.source(tmp_path) / "charts/sideflake")
+    space.helm("upgrade", "ids", CHART, "--reuse-values", "--wait")
+    assert "Succeeded" in space.helm("test", "ids")
 
 
 def test_the_pool_grows_live_and_stays_usable_after_a_revert(space: Space) -> None:
