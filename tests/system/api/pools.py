@@ -44,8 +44,13 @@ def holder(lease: Any) -> str | None:
     return lease["spec"].get("holderIdentity") or None
 
 
+def machine_leases(namespace: Namespace) -> list[Any]:
+    leases = namespace.items("leases")
+    return [lease for lease in leases if lease["metadata"]["name"] != f"{RECORD}-pulse"]
+
+
 def holders(namespace: Namespace) -> list[str]:
-    return [name for lease in namespace.items("leases") if (name := holder(lease))]
+    return [name for lease in machine_leases(namespace) if (name := holder(lease))]
 
 
 def ceiling(namespace: Namespace, machine: int) -> int:

@@ -115,14 +115,13 @@ def test_a_store_clock_a_year_ahead_does_not_lock_a_machine_id_for_a_year(
     kube_pool.apply(pool_file(machine_ids="0-0", lease_duration="10s", max_clock_skew="2s"))
     sidecar = kube_pool.start(env=proxy.env)
 
-    def renewals() -> float:
-        return sidecar.metrics().total("lease_operations_total", operation="renew", result="ok")
-
     proxy.date_offset = 365 * 86400
-    goal = renewals() + 2
-    until("two renewals", lambda: renewals() >= goal)
+    until("the reason", lambda: "max_clock_skew" in (sidecar.status()["trouble"] or ""))
     assert ceiling(namespace, 0) <= (time.time() + 12) * 1000
-    assert sidecar.ids("snowflake")
+
+    proxy.date_offset = 0
+    until("a renewal", lambda: sidecar.status()["trouble"] is None)
+    assert served(sidecar, "snowflake")
 
 
 @pytest.mark.api

@@ -9,7 +9,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from api.pools import pool_file
+from api.pools import machine_leases, pool_file
 from harness import Namespace, Pool
 
 pytestmark = pytest.mark.api
@@ -50,7 +50,7 @@ def test_commands_go_through_https_proxy(
 ) -> None:
     kube_pool.apply(pool_file(), env=tunnel.env)
     assert tunnel.asked_for == {f"127.0.0.1:{namespace.server.port}"}
-    assert len(namespace.items("leases")) == 4
+    assert len(machine_leases(namespace)) == 4
 
 
 def test_no_proxy_exempts_the_api_server(
@@ -58,4 +58,4 @@ def test_no_proxy_exempts_the_api_server(
 ) -> None:
     kube_pool.apply(pool_file(), env={**tunnel.env, "NO_PROXY": "localhost,127.0.0.1"})
     assert tunnel.asked_for == set()
-    assert len(namespace.items("leases")) == 4
+    assert len(machine_leases(namespace)) == 4

@@ -15,6 +15,7 @@ from api.pools import (
     holders,
     lease_name,
     machine_id,
+    machine_leases,
     pool_file,
     unix_ms,
 )
@@ -127,7 +128,7 @@ def test_four_machine_ids_outlast_a_hundred_replacements(
                 assert sidecar.stop() == 0
 
     assert len(set(snowflakes)) == len(set(codes)) == 10_000
-    assert len(namespace.items("leases")) == 4
+    assert len(machine_leases(namespace)) == 4
 
 
 def test_several_ranges_of_machine_ids_and_growing_them_under_a_waiting_sidecar(
@@ -141,7 +142,7 @@ def test_several_ranges_of_machine_ids_and_growing_them_under_a_waiting_sidecar(
 
     kube_pool.apply(pool_file(machine_ids=["3-4", "500-500", "1023-1023"]))
     assert machine_id(served(waiting, "snowflake")[0]) == 500
-    assert len(namespace.items("leases")) == 4
+    assert len(machine_leases(namespace)) == 4
 
 
 def test_running_sidecars_keep_their_machine_ids_when_all_leases_are_deleted(

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from api.accounts import account, allow
-from api.pools import RECORD, counter_name, lease_name, machine_id, pool_file
+from api.pools import RECORD, counter_name, lease_name, machine_id, machine_leases, pool_file
 from api.proxy import Proxy, kubeconfig
 from api.traffic import served
 from harness import Namespace, Pool, Sidecar, free_port, until
@@ -67,7 +67,7 @@ def test_each_missing_permission_is_named_and_granting_it_needs_no_restart(
     sidecar.stop()
     namespace.delete("leases", lease_name(2))
     kube_pool.spawn(env=sidecar.env)
-    until("the Lease", lambda: len(namespace.items("leases")) == 4)
+    until("the Lease", lambda: len(machine_leases(namespace)) == 4)
 
 
 def test_apply_without_permission_names_the_object_and_the_way_out(

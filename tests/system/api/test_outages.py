@@ -66,7 +66,7 @@ def test_a_long_outage_refuses_cleanly_and_heals_without_a_restart(
     proxy.fail()
 
     snowflakes, no_span = drain(sidecar, "snowflake")
-    codes, no_block = drain(sidecar, "code", count=10)
+    codes, no_block = drain(sidecar, "code", count=100)
     assert (no_span.status, no_span.code) == (503, "no_lease")
     assert (no_block.status, no_block.code) == (503, "store_unavailable")
     assert no_span.headers["Retry-After"]
@@ -88,7 +88,8 @@ def test_store_calls_and_log_lines_do_not_grow_with_the_traffic_of_an_outage(
     kube_pool.apply(pool_file(**BRIEF))
     sidecar = kube_pool.start(env=proxy.env)
     proxy.fail()
-    drain(sidecar, "code", count=1)
+    for count in (1000, 30, 1):
+        drain(sidecar, "code", count)
     drain(sidecar, "snowflake")
 
     calls, lines, began = len(proxy.calls), len(sidecar.events()), time.monotonic()
