@@ -6,6 +6,7 @@ import sys
 import tempfile
 from pathlib import Path
 
+from checked import checked
 from fleet import fleet
 from footprint import idle, load, startup
 from rig import Rig
@@ -14,7 +15,9 @@ from throughput import throughput
 
 from harness import ApiServer
 
-MEASUREMENTS = {each.__name__: each for each in (throughput, stalls, idle, startup, load, fleet)}
+MEASUREMENTS = {
+    each.__name__: each for each in (throughput, checked, stalls, idle, startup, load, fleet)
+}
 
 
 def main(names: list[str]) -> None:

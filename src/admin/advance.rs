@@ -144,8 +144,13 @@ impl<S: Store> Admin<'_, S> {
         Ok(surveys)
     }
 
-    pub(super) async fn carry_out(&self, draft: Draft<'_>, options: AdvanceOptions) -> Result<Advanced, AdminError> {
+    pub(super) async fn carry_out(
+        &self,
+        mut draft: Draft<'_>,
+        options: AdvanceOptions,
+    ) -> Result<Advanced, AdminError> {
         draft.check(options)?;
+        self.pass_mark(&draft.address, draft.before.as_ref(), &mut draft.marks).await?;
         let after = if options.dry_run {
             draft.raised(draft.before.clone(), &draft.with_floors(&draft.record))?
         } else {

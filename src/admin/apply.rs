@@ -117,6 +117,7 @@ impl<S: Store> Admin<'_, S> {
         }
         if !dry_run {
             self.start_objects(&objects, stored, &pool).await?;
+            warnings.extend(self.start_marks(&pool).await?);
             self.raise_leases(stored, &record).await?;
             self.settle_counters(stored, &pool, is_frozen, source).await?;
             if previous.as_deref() != Some(&record) {

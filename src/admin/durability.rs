@@ -1,8 +1,9 @@
 //! `apply` and `import` refuse a Redis that can lose a write which it has acknowledged.
 
+use super::marks::in_redis;
 use super::{Admin, AdminError, ApplyOptions, Export, Report};
 use crate::id::key::PoolKey;
-use crate::pool::{CounterStore, Pool, PoolFile};
+use crate::pool::{Pool, PoolFile};
 use crate::store::Stores;
 
 const POLICY: &str = "maxmemory-policy";
@@ -24,6 +25,9 @@ impl Admin<'_, Stores> {
         let stored = self.find_pool().await?;
         let planned = file.resolve(stored.as_ref().map(|(record, _)| &record.pool), (self.clock)().wall)?;
         let warnings = self.check_redis([&planned.pool]).await?;
+        if !options.dry_run {
+            self.recount_replicas(&planned.pool).await?;
+        }
         let mut report = self.apply(file, new_key, options).await?;
         report.warnings.extend(warnings);
         Ok(report)
@@ -36,18 +40,23 @@ impl Admin<'_, Stores> {
         source_retired: bool,
     ) -> Result<Report, AdminError> {
         let warnings = self.check_redis([&export.record.pool].into_iter().chain(&own.check().ok())).await?;
+        self.recount_replicas(&export.record.pool).await?;
         let mut report = self.import(export, own, source_retired).await?;
         report.warnings.extend(warnings);
         Ok(report)
     }
 
+    /// From now on, writes wait for the replicas that Redis has now. It comes first, as the command writes too.
+    async fn recount_replicas(&self, pool: &Pool) -> Result<(), AdminError> {
+        for name in in_redis(pool) {
+            self.store.redis()?.recount_replicas(name).await?;
+        }
+        Ok(())
+    }
+
     /// Gives warnings. Pools that keep nothing in Redis need none.
     async fn check_redis(&self, pools: impl IntoIterator<Item = &Pool>) -> Result<Vec<String>, AdminError> {
-        let mut generators = pools.into_iter().flat_map(|pool| &pool.generators);
-        let Some((name, _)) = generators.find(|(_, each)| each.kind.counter_store() == Some(CounterStore::Redis))
-        else {
-            return Ok(Vec::new());
-        };
+        let Some(name) = pools.into_iter().flat_map(in_redis).next() else { return Ok(Vec::new()) };
         let redis = self.store.redis().map_err(|error| AdminError::Invalid(format!("generators.{name}: {error}")))?;
         let on_disk = if redis.is_stated_durable { &[][..] } else { &ON_DISK };
         let names: Vec<_> = on_disk.iter().map(|(name, _)| *name).chain([POLICY]).collect();
@@ -83,8 +92,8 @@ impl Admin<'_, Stores> {
         }
         if !redis.is_stated_durable && redis.has_replicas().await? {
             warnings.push(
-                "this Redis has replicas, and a failover to one that lags loses writes; sidecars freeze a generator \
-                 when they notice, but IDs can repeat before then"
+                "this Redis has replicas, so each write waits for all of them; while one is away, its generators \
+                 refuse, until it is back or `sideflake apply` has run again"
                     .into(),
             );
         }

@@ -11,6 +11,7 @@ mod import;
 mod lineage;
 mod list;
 mod listed_codes;
+mod marks;
 mod objects;
 mod source;
 mod status;

@@ -41,7 +41,7 @@ impl<S: Store> Admin<'_, S> {
                     counters.push((name, Ok(whole)));
                 }
                 (Address::Counter(name, _), found) => counters.push((name, found.map(|_| None))),
-                (Address::Pool | Address::Key | Address::Pulse, _) => {}
+                (Address::Pool | Address::Key | Address::Pulse | Address::Mark(_), _) => {}
             }
         }
         Ok(Status { record, store_time, leases, counters })

@@ -49,8 +49,14 @@ impl Shape {
             _ => Sha256::new().chain_update(digest).chain_update([attempt]).finalize().into(),
         };
         let codes = self.codes();
-        let bits = digest.iter().flat_map(|byte| (0..8).rev().map(move |bit| u128::from(byte >> bit & 1)));
-        self.spell(bits.fold(0, |number, bit| (2 * number + bit) % codes))
+        let words = digest.as_chunks().0.iter().map(|word| u128::from(u64::from_be_bytes(*word)));
+        // The number so far is below `codes`, so it has room for this many more bits at a time.
+        let step = 1 << codes.leading_zeros().min(64).ilog2();
+        let append = |number: u128, word: u128| {
+            let parts = (0..64 / step).rev().map(|place| (word >> (place * step)) & ((1 << step) - 1));
+            parts.fold(number, |number, part| (number << step | part) % codes)
+        };
+        self.spell(words.fold(0, append))
     }
 
     fn spell(&self, number: u128) -> String {

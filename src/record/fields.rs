@@ -6,7 +6,7 @@ use std::rc::Rc;
 use std::str::FromStr;
 use std::time::Duration;
 
-use super::{Address, Counter, Frozen, Lane, Lease, Lineage, PoolRecord, Pulse, Record, Usage, Version};
+use super::{Address, Counter, Frozen, Lane, Lease, Lineage, Mark, PoolRecord, Pulse, Record, Seen, Usage, Version};
 use crate::id::grid::MachineId;
 use crate::id::key::PoolKey;
 use crate::id::number::COUNTER_SPACE;
@@ -22,6 +22,7 @@ const KEY_FORMAT: u32 = 1;
 const LEASE_FORMAT: u32 = 1;
 const PULSE_FORMAT: u32 = 1;
 const COUNTER_FORMAT: u32 = 1;
+const MARK_FORMAT: u32 = 1;
 
 impl Record {
     /// The fields that replace the state `expected`.
@@ -49,6 +50,8 @@ impl Record {
                     | "moves"
                     | "incarnation"
             ),
+            (Self::Mark(_), Some(("reached", _))) => true,
+            (Self::Mark(_), _) => matches!(key, "reached" | "forgotten" | "mended" | "total" | "newest"),
             (Self::Key(_), _) => key == "key",
             (Self::Lease(_), _) => matches!(key, "holder" | "ceiling"),
             (Self::Pulse(_), _) => matches!(key, "holder" | "beat" | "round_ms" | "silence_ms" | "doubted"),
@@ -77,6 +80,7 @@ impl Record {
             Self::Lease(_) => LEASE_FORMAT,
             Self::Pulse(_) => PULSE_FORMAT,
             Self::Counter(_) => COUNTER_FORMAT,
+            Self::Mark(_) => MARK_FORMAT,
         }
     }
 
@@ -98,6 +102,7 @@ impl Record {
                 set("silence_ms", &pulse.silence.as_millis());
                 pulse.doubted.iter().for_each(|time| set("doubted", &time.0));
             }
+            Self::Mark(mark) => write_mark(mark, set),
             Self::Counter(None) => {}
             Self::Counter(Some(counter)) => {
                 set("shard", &counter.shard);
@@ -120,6 +125,7 @@ impl Record {
             Address::Lease(_) => LEASE_FORMAT,
             Address::Pulse => PULSE_FORMAT,
             Address::Counter(..) => COUNTER_FORMAT,
+            Address::Mark(_) => MARK_FORMAT,
         };
         check_format(optional(fields, "format")?.unwrap_or(newest), newest)?;
         Ok(match address {
@@ -139,6 +145,7 @@ impl Record {
                 doubted: optional(fields, "doubted")?.map(UnixMs),
             }),
             Address::Counter(..) => Self::Counter(counter(fields)?),
+            Address::Mark(_) => Self::Mark(mark(fields)?),
         })
     }
 }
@@ -253,10 +260,7 @@ fn ungroup<N: FromStr, T: Copy>(
 
 fn counter(fields: &Fields) -> Result<Option<Counter>, String> {
     let Some(shard) = optional(fields, "shard")? else { return Ok(None) };
-    let mut next = BTreeMap::new();
-    for key in fields.keys().filter(|key| key.split('.').next() == Some("next")) {
-        next.insert(split_lane(key)?.1, value(fields, key)?);
-    }
+    let next = lanes(fields, "next")?;
     let frozen = fields.get("frozen").map(|why| if why == "exported" { Frozen::Exported } else { Frozen::Lowered });
     Ok(Some(Counter {
         next,
@@ -288,6 +292,30 @@ fn usage(fields: &Fields) -> Result<Usage, String> {
         window_reserved: optional(fields, "window_reserved")?.unwrap_or(0),
         answered: text(fields, "answered_pulse").zip(Some(millis(fields, "answered_ms")?)),
     })
+}
+
+fn write_mark(mark: &Mark, mut set: impl FnMut(&str, &dyn Display)) {
+    mark.reached.iter().for_each(|(lane, value)| set(&lane_key("reached", *lane), value));
+    mark.forgotten.iter().for_each(|day| set("forgotten", day));
+    if mark.seen != Seen::default() {
+        set("mended", &mark.seen.mended);
+        set("total", &mark.seen.total);
+        mark.seen.newest.iter().for_each(|code| set("newest", code));
+    }
+}
+
+fn mark(fields: &Fields) -> Result<Mark, String> {
+    let seen = Seen {
+        mended: optional(fields, "mended")?.unwrap_or(0),
+        total: optional(fields, "total")?.unwrap_or(0),
+        newest: optional(fields, "newest")?,
+    };
+    Ok(Mark { reached: lanes(fields, "reached")?, forgotten: optional(fields, "forgotten")?, seen })
+}
+
+fn lanes(fields: &Fields, stem: &str) -> Result<BTreeMap<Lane, u64>, String> {
+    let keys = fields.keys().filter(|key| key.split('.').next() == Some(stem));
+    keys.map(|key| Ok((split_lane(key)?.1, value(fields, key)?))).collect()
 }
 
 fn text(fields: &Fields, key: &str) -> Option<Rc<str>> {

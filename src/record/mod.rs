@@ -4,6 +4,7 @@ mod counter;
 mod fields;
 mod lease;
 mod lineage;
+mod mark;
 mod pool;
 mod pulse;
 mod usage;
@@ -14,6 +15,7 @@ pub use counter::{Counter, Frozen, Lane};
 pub use fields::{Fields, check_format};
 pub use lease::{Lease, LeaseState};
 pub use lineage::Lineage;
+pub use mark::{Mark, Seen};
 pub use pool::PoolRecord;
 pub use pulse::Pulse;
 pub use usage::Usage;
@@ -30,6 +32,8 @@ pub enum Address {
     Lease(MachineId),
     Pulse,
     Counter(Name, CounterStore),
+    /// Of a generator that lives in Redis.
+    Mark(Name),
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -40,6 +44,7 @@ pub enum Record {
     Pulse(Pulse),
     /// `None` is a blank counter: it exists, but its history is unknown.
     Counter(Option<Counter>),
+    Mark(Mark),
 }
 
 /// Names one state of a stored record. No two states of a record share a version.
@@ -134,6 +139,13 @@ impl Reply {
     pub fn pulse(self) -> Option<(Pulse, Version)> {
         match self.found? {
             (Record::Pulse(pulse), version) => Some((pulse, version)),
+            _ => None,
+        }
+    }
+
+    pub fn mark(self) -> Option<(Mark, Version)> {
+        match self.found? {
+            (Record::Mark(mark), version) => Some((mark, version)),
             _ => None,
         }
     }

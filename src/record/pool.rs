@@ -53,7 +53,7 @@ impl PoolRecord {
         match address {
             Address::Pool | Address::Key | Address::Pulse => true,
             Address::Lease(machine) => self.pool.machine_ids.contains(*machine),
-            Address::Counter(name, _) => self.pool.generators.contains_key(name),
+            Address::Counter(name, _) | Address::Mark(name) => self.pool.generators.contains_key(name),
         }
     }
 

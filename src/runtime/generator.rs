@@ -1,15 +1,12 @@
 //! What the runtime keeps for one of the engine's generators.
 
-use std::cell::RefCell;
-
 use prometheus::IntCounter;
-use tokio::sync::{Mutex, Notify};
+use tokio::sync::Mutex;
 
+use super::registrations::Registrations;
 use crate::engine::GeneratorIndex;
 use crate::metrics::Metrics;
 use crate::pool::{GeneratorSpec, Kind, Name};
-use crate::refusal::Refusal;
-use crate::store::Seen;
 
 pub struct ServedGenerator {
     pub name: Name,
@@ -18,21 +15,10 @@ pub struct ServedGenerator {
     pub(super) kind_name: String,
     pub(super) index: GeneratorIndex,
     pub(super) issued: IntCounter,
-    /// Large requests take turns. Those that wait for ticks would otherwise all be half done at their deadline, and
-    /// the candidates of those that wait for Redis take much memory.
+    /// Large requests take turns. Those that wait for ticks would otherwise all be half done at their deadline.
     pub(super) turn: Mutex<()>,
+    /// For kinds that are unique by check.
     pub(super) registrations: Registrations,
-}
-
-/// For kinds that are unique by check.
-#[derive(Default)]
-pub(super) struct Registrations {
-    /// Empty until Redis has answered. It outlasts trouble, so that a restored backup is still known to be short.
-    pub seen: RefCell<Option<Seen>>,
-    /// While there is trouble, requests are refused at once and only the generator's task calls Redis.
-    pub trouble: RefCell<Option<Refusal>>,
-    /// Tells that task to look at Redis.
-    pub look: Notify,
 }
 
 impl ServedGenerator {

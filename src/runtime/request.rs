@@ -5,7 +5,7 @@ use std::rc::Rc;
 use tokio::time::{Instant, sleep, timeout, timeout_at};
 
 use super::generator::ServedGenerator;
-use super::registrar::Registrar;
+use super::registrations::{Codes, Want};
 use super::sidecar::Sidecar;
 use crate::clock;
 use crate::engine::{Engine, GeneratorIndex, Sink};
@@ -76,6 +76,18 @@ impl Sidecar {
         issued
     }
 
+    /// For kinds that are unique by check: answers single requests in order, mostly with one call to Redis.
+    pub async fn issue_checked(&self, generator: &ServedGenerator, wants: Vec<Want>) -> Vec<Codes> {
+        let answers = self.register_all(generator, wants).await;
+        generator.issued.inc_by(answers.iter().flatten().count() as u64);
+        answers
+    }
+
+    async fn register_all(&self, generator: &ServedGenerator, wants: Vec<Want>) -> Vec<Codes> {
+        self.with_engine(|engine| engine.mark_used(generator.index));
+        generator.registrations.ask(wants).await
+    }
+
     pub async fn decode(&self, generator: &ServedGenerator, id: &str) -> Result<Decoded, Refusal> {
         self.retry_until(Instant::now() + MAX_WAIT, |engine| engine.decode(generator.index, id)).await
     }
@@ -95,9 +107,9 @@ impl Sidecar {
         check_content(generator, content, count)?;
         let _turn = match &generator.kind {
             Kind::Check(kind) => {
-                self.with_engine(|engine| engine.mark_used(generator.index));
-                let codes = Registrar { sidecar: self, generator }.codes(&kind.shape, count, content).await?;
-                codes.iter().for_each(|code| sink.push(code.as_bytes()));
+                let want = content.map_or(Want::Random(count), |digest| Want::Content(*digest));
+                let codes = self.register_all(generator, vec![want]).await.remove(0)?;
+                codes.as_bytes().chunks(kind.shape.length).for_each(|code| sink.push(code));
                 return Ok(());
             }
             Kind::Span(_) if count > Ticker::SMALL_REQUEST => {

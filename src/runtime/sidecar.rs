@@ -11,6 +11,7 @@ use crate::clock;
 use crate::engine::{Engine, Setup};
 use crate::metrics::Metrics;
 use crate::pool::Name;
+use crate::reserve::MarkKeeper;
 use crate::store::{PoolStore, Stores};
 use crate::time::Uptime;
 
@@ -20,6 +21,9 @@ pub struct Sidecar {
     pub(super) stores: Stores,
     pub(super) engine: RefCell<Engine>,
     pub(super) generators: RefCell<BTreeMap<Name, Rc<ServedGenerator>>>,
+    pub(super) marks: RefCell<BTreeMap<Name, MarkKeeper>>,
+    /// Tells the task that notes the marks that a round has passed.
+    pub(super) round: Notify,
     /// Tells the upkeep task that the engine has work for it.
     pub(super) work: Notify,
     /// Tells waiting requests that a store call has ended.
@@ -45,6 +49,8 @@ impl Sidecar {
             stores,
             engine: engine.into(),
             generators: RefCell::default(),
+            marks: RefCell::default(),
+            round: Notify::new(),
             work: Notify::new(),
             replied: Notify::new(),
         })

@@ -15,7 +15,9 @@ use super::registrar::Registrar;
 use super::sidecar::Sidecar;
 use crate::clock;
 use crate::engine::{Engine, GeneratorIndex, Notice, StoreCall, Task};
-use crate::record::Outcome;
+use crate::pool::CounterStore;
+use crate::record::{Address, Outcome};
+use crate::refusal::Code;
 
 /// Leaves room within the 2 s that a native sidecar may get after SIGTERM.
 const RELEASE_DEADLINE: Duration = Duration::from_millis(1500);
@@ -32,14 +34,34 @@ pub enum Fatal {
 impl Sidecar {
     /// Keeps every range filled. Dropping the future stops all of it.
     pub async fn run(self: &Rc<Self>) -> Fatal {
-        self.drive_until(Engine::is_pool_replaced).await.err().unwrap_or(Fatal::PoolReplaced)
+        let note_each_round = async {
+            loop {
+                self.round.notified().await;
+                self.note_marks().await;
+            }
+        };
+        tokio::select! {
+            driven = self.drive_until(Engine::is_pool_replaced) => driven.err().unwrap_or(Fatal::PoolReplaced),
+            never = note_each_round => never,
+        }
     }
 
-    /// Stops issuing under the machine ID, and gives it back. `run` must have been dropped.
+    /// Stops issuing under the machine ID, gives it back, and notes the marks. `run` must have been dropped.
     pub async fn release(self: &Rc<Self>) {
         self.engine.borrow_mut().release(clock::now());
         self.replied.notify_waiters();
-        if timeout(RELEASE_DEADLINE, self.drive_until(Engine::is_released)).await.is_err() {
+        for generator in self.generators.borrow().values() {
+            let refusal = Code::StoreUnavailable.because("the sidecar is shutting down; retry shortly");
+            generator.registrations.set_trouble(Some(refusal));
+        }
+        let (released, noted) = tokio::join!(
+            timeout(RELEASE_DEADLINE, self.drive_until(Engine::is_released)),
+            timeout(RELEASE_DEADLINE, self.note_marks())
+        );
+        if noted.is_err() {
+            warn!("could not note the high-water marks in time; they lack this sidecar's last round");
+        }
+        if released.is_err() {
             warn!("could not release the machine ID in time; it stays reserved until its ceiling passes");
         }
     }
@@ -68,7 +90,12 @@ impl Sidecar {
 
     async fn call(&self, StoreCall { task, call, timeout }: StoreCall) -> (Task, Outcome) {
         let started = clock::uptime();
-        let outcome = self.stores.call_within(&call, timeout).await;
+        let outcome = match call.address() {
+            address @ Address::Counter(name, CounterStore::Redis) => {
+                self.stores.limit(address, timeout, Box::pin(self.call_counter(name, &call))).await
+            }
+            _ => self.stores.call_within(&call, timeout).await,
+        };
         self.time_store_call(self.stores.name_of(call.address()), started);
         (task, outcome)
     }
@@ -77,29 +104,32 @@ impl Sidecar {
         let taken = self.engine.borrow_mut().take_notices();
         for notice in taken {
             match notice {
-                Notice::GeneratorAdded(index) => self.add_generator(index),
-                Notice::GeneratorActivated(index) => self.watch_if_checked(index, registrars),
+                Notice::GeneratorAdded(index) => self.add_generator(index, registrars),
+                Notice::GeneratorActivated(index) => {
+                    self.generators.borrow()[self.engine.borrow().generator(index).0].registrations.look.notify_one()
+                }
                 Notice::RecordRead => {
-                    self.generators.borrow().values().for_each(|it| it.registrations.look.notify_one())
+                    let (generators, engine) = (self.generators.borrow(), self.engine.borrow());
+                    let active = generators.values().filter(|generator| engine.is_active(generator.index));
+                    active.for_each(|generator| generator.registrations.look.notify_one());
+                    self.round.notify_one();
                 }
                 notice => notices::report(&notice, &self.metrics),
             }
         }
     }
 
-    fn add_generator(&self, index: GeneratorIndex) {
+    fn add_generator(self: &Rc<Self>, index: GeneratorIndex, registrars: &mut JoinSet<()>) {
         let engine = self.engine.borrow();
         let (name, spec) = engine.generator(index);
         let generator = Rc::new(ServedGenerator::new(index, name, spec, &self.metrics));
         info!(generator = %name, kind = generator.kind_name, "generator added");
-        self.generators.borrow_mut().insert(name.clone(), generator);
-    }
-
-    fn watch_if_checked(self: &Rc<Self>, index: GeneratorIndex, registrars: &mut JoinSet<()>) {
-        let generator = Rc::clone(&self.generators.borrow()[self.engine.borrow().generator(index).0]);
-        if generator.kind.checked_shape().is_some() {
+        self.generators.borrow_mut().insert(name.clone(), Rc::clone(&generator));
+        if let Some(shape) = generator.kind.checked_shape().cloned() {
             let sidecar = Rc::clone(self);
-            registrars.spawn_local(async move { Registrar { sidecar: &sidecar, generator: &generator }.watch().await });
+            registrars.spawn_local(async move {
+                Registrar { sidecar: &sidecar, generator: &generator, shape: &shape }.run().await
+            });
         }
     }
 }

@@ -59,6 +59,7 @@ impl Local {
             Address::Pulse => "pulse.json".into(),
             Address::Lease(machine) => format!("lease-{machine}.json"),
             Address::Counter(generator, _) => format!("counter-{generator}.json"),
+            Address::Mark(generator) => format!("mark-{generator}.json"),
         });
         let unusable = |problem: &str| StoreError::Unusable(format!("cannot use {}: {problem}", path.display()));
         let document = self.exchange(path.clone(), call).await.map_err(|error| match error.kind() {
@@ -140,6 +141,7 @@ fn way_out(address: &Address) -> String {
                               back after a quarantine"
             .into(),
         Address::Pulse => "Delete it".into(),
+        Address::Mark(_) => "Delete it and run `sideflake apply`".into(),
         Address::Counter(name, _) => format!(
             "Do not restore an older copy. Stop the sidecars, delete it, and run `sideflake advance {name} --past-ids \
              FILE` with the IDs that were issued"

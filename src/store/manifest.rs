@@ -27,7 +27,9 @@ impl Location {
             Address::Key => ("v1", "Secret", format!("sideflake-{pool}")),
             Address::Lease(machine) => ("coordination.k8s.io/v1", "Lease", format!("sideflake-{pool}-{machine}")),
             Address::Pulse => ("coordination.k8s.io/v1", "Lease", format!("sideflake-{pool}-pulse")),
-            Address::Counter(generator, _) => ("v1", "ConfigMap", format!("sideflake-{pool}.{generator}")),
+            Address::Counter(generator, _) | Address::Mark(generator) => {
+                ("v1", "ConfigMap", format!("sideflake-{pool}.{generator}"))
+            }
         };
         Self { api_version, kind, name }
     }
@@ -43,7 +45,9 @@ impl Location {
 pub fn read(address: &Address, mut object: Value) -> Result<(Record, Version), String> {
     let mut metadata = object["metadata"].take();
     let fields: Fields = match address {
-        Address::Pool | Address::Counter(..) => serde_json::from_value(object["data"].take()).unwrap_or_default(),
+        Address::Pool | Address::Counter(..) | Address::Mark(_) => {
+            serde_json::from_value(object["data"].take()).unwrap_or_default()
+        }
         Address::Key => {
             let bytes = serde_json::from_value::<ByteString>(object["data"]["key"].take());
             bytes
@@ -80,7 +84,9 @@ pub fn write(pool: &Name, location: &Location, expected: Option<&Version>, recor
     };
     let mut object = json!({"apiVersion": location.api_version, "kind": location.kind, "metadata": metadata});
     match record {
-        Record::Pool(_) | Record::Counter(_) => object["data"] = json!(record.to_fields_over(expected)),
+        Record::Pool(_) | Record::Counter(_) | Record::Mark(_) => {
+            object["data"] = json!(record.to_fields_over(expected))
+        }
         Record::Key(key) => object["data"] = json!({"key": ByteString(key.0.to_vec())}),
         Record::Lease(lease) => {
             let lasts = lease.ceiling.map(|ceiling| ceiling.since(now));

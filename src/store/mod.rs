@@ -8,7 +8,7 @@ mod redis;
 
 use std::time::Duration;
 
-pub use self::redis::{Redis, RegisterError, Registration, Seen};
+pub use self::redis::{Answer, Claim, Redis, Registered, Registration};
 pub use key_file::KeyFile;
 pub use kubernetes::{Credentials, Kubernetes};
 pub use local::Local;
@@ -75,8 +75,13 @@ impl Stores {
                 (_, PoolStore::Local(store)) => store.call(call).await,
             }
         };
-        tokio::time::timeout(timeout, routed).await.unwrap_or_else(|_| {
-            let store = self.name_of(call.address());
+        self.limit(call.address(), timeout, routed).await
+    }
+
+    /// Gives up on a `call` to `address` after `timeout`.
+    pub async fn limit(&self, address: &Address, timeout: Duration, call: impl Future<Output = Outcome>) -> Outcome {
+        tokio::time::timeout(timeout, call).await.unwrap_or_else(|_| {
+            let store = self.name_of(address);
             let detail = format!(
                 "the {store} store did not answer within {}; check that it is up and reachable",
                 duration_text(timeout)

@@ -1,5 +1,6 @@
 //! The Redis protocol on the socket, versions 2 and 3.
 
+mod checked_run;
 mod errors;
 mod outbox;
 pub mod parser;

@@ -7,6 +7,7 @@ use sha2::{Digest, Sha256};
 use tokio::net::UnixStream;
 use tokio::time::Instant;
 
+use super::checked_run;
 use super::errors::{REPLY_ROOM, write_error, write_refusal};
 use super::outbox::Outbox;
 use super::parser::{Command, parse};
@@ -14,6 +15,7 @@ use super::transaction::Transaction;
 use super::verb::Verb;
 use crate::clock;
 use crate::id::number::MAX_EXACT_INTEGER;
+use crate::pool::Kind;
 use crate::refusal::{Code, Refusal};
 use crate::runtime::{ServedGenerator, parse_count};
 use crate::serve::batch::{Batch, Framing, reply_size};
@@ -72,8 +74,14 @@ impl<'a> Session<'a> {
             match parsed {
                 Ok(Some(command)) => {
                     let answered = self.answer_run(&command, &input[used..]);
-                    used += command.raw.len() * answered.max(1);
-                    if answered == 0 {
+                    if answered > 0 {
+                        used += command.raw.len() * answered;
+                    } else if self.is_at_checked_generator()
+                        && let bytes @ 1.. = Box::pin(self.answer_checked_run(&input[used..], socket)).await?
+                    {
+                        used += bytes;
+                    } else {
+                        used += command.raw.len();
                         self.execute(&command, socket).await?;
                     }
                 }
@@ -107,6 +115,36 @@ impl<'a> Session<'a> {
             self.server.sidecar.issue_ready(generator, &mut Batch::new(out, Framing::Bulk, run as u32), self.now);
         self.untimed += answered;
         answered as usize
+    }
+
+    #[inline]
+    fn is_at_checked_generator(&self) -> bool {
+        self.transaction.is_none()
+            && self.last_generator.as_ref().is_some_and(|last| matches!(last.kind, Kind::Check(_)))
+    }
+
+    /// Answers the single requests to the last generator at the start of `input`, and returns how many bytes they took.
+    async fn answer_checked_run(&mut self, input: &[u8], socket: &UnixStream) -> io::Result<usize> {
+        let Some(generator) = self.last_generator.clone() else { return Ok(0) };
+        let (wants, bytes) = checked_run::find(&generator, input, MAX_RUN);
+        if wants.is_empty() {
+            return Ok(0);
+        }
+        for answer in self.server.sidecar.issue_checked(&generator, wants).await {
+            if !self.outbox.has_room(REPLY_ROOM) {
+                self.make_room(REPLY_ROOM, socket).await?.ok();
+            }
+            self.untimed += 1;
+            match answer {
+                Ok(code) => self.bulk(code.as_bytes()),
+                Err(refusal) => {
+                    self.server.sidecar.metrics.count_refusal(generator.name.as_str(), refusal.code);
+                    write_refusal(&mut self.outbox.bytes, &refusal);
+                }
+            }
+        }
+        self.now = clock::now();
+        Ok(bytes)
     }
 
     #[inline]
@@ -300,11 +338,7 @@ fn check_arguments(
     let argument = command.words[2];
     match verb {
         Verb::Next => Ok(((command.count == 3).then(|| parse_count(argument)).transpose()?, Framing::Bulk)),
-        Verb::Hash if argument.is_empty() => Err(Code::BadRequest.because("the content is empty")),
-        Verb::Hash if command.is_inline() && matches!(argument[0], b'"' | b'\'') => {
-            Err(Code::BadRequest.because("an inline command has no quoting; send the content as a bulk string"))
-        }
-        Verb::Hash => Ok((None, Framing::Bulk)),
+        Verb::Hash => checked_run::check_content(command).map(|()| (None, Framing::Bulk)),
         Verb::IncrBy if argument != b"1" => {
             Err(Code::BadRequest.because("INCRBY takes only 1, as IDs are not consecutive; use NEXT generator count"))
         }

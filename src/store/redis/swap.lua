@@ -1,8 +1,9 @@
--- Reads a counter record. Given the expected text ('' for none) and a new one, swaps it first.
-local record = redis.call('HGET', KEYS[1], '#record')
-if ARGV[2] then
-  if (record or '') ~= ARGV[1] then return redis.error_reply('CONFLICT the record has changed') end
-  record = ARGV[2]
-  redis.call('HSET', KEYS[1], '#record', record)
+-- Reads a counter record. Given the expected text ('' for none), a new one and whether it needs confirming, swaps it first.
+local record, must_confirm = redis.call('HGET', key, '#record'), ARGV[4] == '1'
+if ARGV[3] then
+  if (record or '') ~= ARGV[2] then return redis.error_reply('CONFLICT the record has changed') end
+  if must_confirm and lacks_replicas then return lacks_replicas end
+  record = ARGV[3]
+  redis.call('HSET', key, '#record', record)
 end
-return {record, redis.call('TIME')}
+return {must_confirm and replicas or 0, {record, redis.call('TIME')}}

@@ -100,7 +100,7 @@ def test_replicas_draw_a_warning_and_a_replica_is_refused(
     with replica_of(redis_server) as replica:
         refusal = pool.apply(pool_file(BLOCKS), env={"SIDEFLAKE_REDIS_URL": replica.url}, expect=3)
         assert "the primary" in refusal.stderr
-        assert "failover" in pool.apply(pool_file(BLOCKS)).stderr
+        assert "each write waits" in pool.apply(pool_file(BLOCKS)).stderr
 
 
 def test_a_missing_url_and_a_dead_redis_are_told_apart(
