@@ -124,7 +124,7 @@ impl Sizer<'_> {
         let (shape, capacity) = self.shortest(MIN_DOMAIN, USEFUL_SHARE, left);
         let note = format!(
             "of {} codes, a hundredth goes each year from 2026 to 2126, used or not. A restart wastes up to\n  \
-             20 minutes of a sidecar's traffic, or 150 codes if that is more; LASTS leaves a fifth for that",
+             20 minutes of a sidecar's traffic, 200 codes or 30 seconds of that pace; LASTS leaves a fifth for that",
             in_words(shape.codes() as f64)
         );
         Candidate {
