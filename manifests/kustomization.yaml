@@ -12,4 +12,5 @@ resources:
 # For the first install, uncomment this and put in today's date. After that day, a pool that is missing counts as lost.
 # patches:
 #   - target: {kind: Job, name: sideflake-apply}
-#     patch: '[{op: add, path: /spec/template/spec/containers/0/args/-, value: --create=YYYY-MM-DD}]'
+#     patch: |
+#       - {op: add, path: /spec/template/spec/containers/0/args/-, value: --create=YYYY-MM-DD}
