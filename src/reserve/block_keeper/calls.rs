@@ -14,6 +14,7 @@ use crate::time::Now;
 /// Sidecars that have lost a race spread their next tries over this many times the length of a try, and over as many
 /// times more after each further loss.
 const SPREAD: u32 = 6;
+const LONGEST_SPREAD: Duration = Duration::from_secs(10);
 
 impl BlockKeeper {
     pub fn poll(&mut self, now: Now, clearance: &Clearance) -> Action {
@@ -93,10 +94,9 @@ impl BlockKeeper {
         let stock_lasts = self.demand.time_to_use(held, now.uptime).unwrap_or(Duration::MAX);
         let share: f64 = self.rng.random();
         let within = |longest: Duration| now.uptime + spread.min(longest).mul_f64(share);
-        Step::Rest {
-            until: within((stock_lasts / 2).clamp(MAX_WAIT / 2, CALL_TIMEOUT)),
-            if_awaited: within(MAX_WAIT / 2),
-        }
+        // Even with requests waiting, a crowd that keeps trying at one pace would let nobody through.
+        let urgent = MAX_WAIT / 4 * (1 << self.conflicts.min(5));
+        Step::Rest { until: within((stock_lasts / 2).clamp(urgent, LONGEST_SPREAD)), if_awaited: within(urgent) }
     }
 
     /// Drops what is held too: whoever mends or restarts the counter may hand out the same values.

@@ -18,6 +18,9 @@ use crate::time::{Now, UnixMs, Uptime};
 
 /// A `code` generator holds this much of its pace, which the pace would spend anyway.
 const PACED_STOCK: Duration = Duration::from_secs(10);
+/// Blocks begin to grow once this many were reserved in one `lease_duration`.
+const CROWD: u64 = 16;
+const MOST_BLOCKS_IN_A_CROWD: u64 = 8;
 
 pub struct BlockKeeper {
     pub(super) name: Name,
@@ -248,8 +251,14 @@ impl BlockKeeper {
         lanes.find(|lane| is_low(lane) && self.is_open(*lane))
     }
 
+    /// Only one sidecar at a time can reserve. Where many have, each holds more, so that its stock lasts until its turn
+    /// if all become busy at once. A small space cannot afford that.
+    #[inline]
     pub(super) fn smallest_block(&self) -> u64 {
-        self.blocks.min_size.max(2 * self.paced_stock)
+        let Blocks { min_size, space, .. } = self.blocks;
+        let peak = self.seen.as_ref().map_or(0, |counter| counter.usage.peak);
+        let in_a_crowd = (peak / CROWD).min(MOST_BLOCKS_IN_A_CROWD * min_size).min(space / 1_000_000);
+        min_size.max(in_a_crowd).max(2 * self.paced_stock)
     }
 
     pub(super) fn usual_block(&self) -> u64 {
