@@ -10,7 +10,7 @@ use crate::clock;
 use crate::pool::Name;
 use crate::record::{Address, Call, Mark, Outcome, Record, Reply, Seen, StoreError, Version};
 use crate::reserve::{MarkKeeper, MarkReading};
-use crate::store::{Answer, Claim, Registered, Registration};
+use crate::store::{Answer, CodeOrder, Registered, Registration};
 
 /// Shorter than the time-out of the call to Redis that it is part of, so that the error names the right store.
 const MARK_TIMEOUT: Duration = Duration::from_secs(3);
@@ -45,11 +45,11 @@ impl Sidecar {
         name: &Name,
         seen: &Seen,
         code_length: usize,
-        claims: &[Claim<'_>],
+        orders: &[CodeOrder<'_>],
     ) -> Result<Registered, StoreError> {
         loop {
             let (history, marked) = self.with_mark(name, |it| (it.history().to_owned(), it.read().seen.clone()));
-            let registration = Registration { known: [seen, &marked], code_length, claims };
+            let registration = Registration { known: [seen, &marked], code_length, orders };
             let answer = self.stores.redis()?.register(&history, name, &registration).await?;
             let Some(registered) = self.accept(name, answer).await? else { continue };
             if let Registered::Codes(seen @ Seen { newest: Some(_), .. }, _) = &registered {

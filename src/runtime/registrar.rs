@@ -15,12 +15,12 @@ use crate::id::code::Shape;
 use crate::record::StoreError;
 use crate::refusal::{Code, Refusal};
 use crate::reserve::CALL_TIMEOUT;
-use crate::store::{Claim, Registered};
+use crate::store::{CodeOrder, Registered};
 
 /// The candidates of one content. Stored codes depend on this never shrinking.
 const HASH_ATTEMPTS: u8 = 32;
 const RANDOM_ROUNDS: u32 = 4;
-/// For one claim. A call takes no further claim once it has as many.
+/// For one order. A call takes no further order once it has as many.
 const MAX_CANDIDATES: usize = 30_000;
 const RETRY: Duration = Duration::from_millis(500);
 
@@ -69,26 +69,26 @@ impl Registrar<'_> {
         }
         loop {
             attempts.retain(|attempt| !requests[attempt.request].reply.is_closed());
-            let (mut sent, mut claims, mut size) = (Vec::new(), Vec::new(), 0);
+            let (mut sent, mut orders, mut size) = (Vec::new(), Vec::new(), 0);
             while size < MAX_CANDIDATES * self.shape.length
                 && let Some(attempt) = attempts.pop_front()
             {
-                match self.claim(&requests[attempt.request].wants[attempt.want], attempt.round) {
-                    Ok(claim) => {
-                        size += claim.candidates.len();
-                        claims.push(claim);
+                match self.order(&requests[attempt.request].wants[attempt.want], attempt.round) {
+                    Ok(order) => {
+                        size += order.candidates.len();
+                        orders.push(order);
                         sent.push(attempt);
                     }
                     Err(refusal) => answers[attempt.request][attempt.want] = Err(refusal),
                 }
             }
-            if claims.is_empty() {
+            if orders.is_empty() {
                 break;
             }
-            match self.register(&claims).await {
+            match self.register(&orders).await {
                 Ok(codes) => {
-                    for ((attempt, claim), codes) in sent.into_iter().zip(&claims).zip(codes) {
-                        if codes.is_empty() && claim.owner.is_empty() && attempt.round + 1 < RANDOM_ROUNDS {
+                    for ((attempt, order), codes) in sent.into_iter().zip(&orders).zip(codes) {
+                        if codes.is_empty() && order.owner.is_empty() && attempt.round + 1 < RANDOM_ROUNDS {
                             attempts.push_back(Attempt { round: attempt.round + 1, ..attempt });
                         } else {
                             answers[attempt.request][attempt.want] =
@@ -108,20 +108,20 @@ impl Registrar<'_> {
         }
     }
 
-    fn claim<'a>(&self, want: &'a Want, round: u32) -> Result<Claim<'a>, Refusal> {
+    fn order<'a>(&self, want: &'a Want, round: u32) -> Result<CodeOrder<'a>, Refusal> {
         match want {
             Want::Content(digest) => Ok(self.hashed(digest)),
             Want::Random(count) => self.random(*count, round),
         }
     }
 
-    fn hashed<'a>(&self, digest: &'a [u8; 32]) -> Claim<'a> {
+    fn hashed<'a>(&self, digest: &'a [u8; 32]) -> CodeOrder<'a> {
         let (mut candidates, mut denied) =
             (String::with_capacity(usize::from(HASH_ATTEMPTS) * self.shape.length), String::new());
         for code in (0..HASH_ATTEMPTS).map(|attempt| self.shape.hashed(digest, attempt)) {
             if self.denies(&code) { &mut denied } else { &mut candidates }.push_str(&code);
         }
-        Claim {
+        CodeOrder {
             wanted: 1,
             owner: digest,
             allowed: candidates.len() / self.shape.length,
@@ -129,7 +129,7 @@ impl Registrar<'_> {
         }
     }
 
-    fn random(&self, count: u32, round: u32) -> Result<Claim<'static>, Refusal> {
+    fn random(&self, count: u32, round: u32) -> Result<CodeOrder<'static>, Refusal> {
         // Enough that `count` of them are likely to be free, and more in each round.
         let free = (1.0 - self.generator.registrations.used_ratio(self.shape)).max(1.0 / 64.0);
         let allowed = (((f64::from(count) * 1.1 + 2.0) / free) as usize * 3usize.pow(round)).min(MAX_CANDIDATES);
@@ -140,7 +140,7 @@ impl Registrar<'_> {
             tries.spend(1)?;
             candidates.extend(Some(self.shape.random(&mut rng)).filter(|code| !self.denies(code)));
         }
-        Ok(Claim { wanted: count as usize, owner: &[], allowed, candidates })
+        Ok(CodeOrder { wanted: count as usize, owner: &[], allowed, candidates })
     }
 
     fn denies(&self, code: &str) -> bool {
@@ -154,10 +154,10 @@ impl Registrar<'_> {
         ))
     }
 
-    async fn register(&self, claims: &[Claim<'_>]) -> Result<Vec<String>, Refusal> {
+    async fn register(&self, orders: &[CodeOrder<'_>]) -> Result<Vec<String>, Refusal> {
         let (name, registrations, started) = (&self.generator.name, &self.generator.registrations, clock::uptime());
         let seen = registrations.seen.borrow().clone().unwrap_or_default();
-        let result = timeout(CALL_TIMEOUT, self.sidecar.register(name, &seen, self.shape.length, claims))
+        let result = timeout(CALL_TIMEOUT, self.sidecar.register(name, &seen, self.shape.length, orders))
             .await
             .unwrap_or_else(|_| Err(StoreError::Unavailable(slow_redis().detail)));
         self.sidecar.time_store_call("redis", started);

@@ -102,7 +102,7 @@ impl Registrations {
         self.queue.borrow().is_empty()
     }
 
-    /// The requests for the next turn. One that would give up before its codes came is refused, with nothing claimed.
+    /// The requests for the next turn. One that would give up before its codes came is refused, with nothing registered.
     pub fn take_requests(&self) -> Vec<Request> {
         let longest_wait = MAX_WAIT - (2 * self.last_turn.get()).clamp(MAX_WAIT / 4, MAX_WAIT * 3 / 4);
         let (mut taken, mut counts) = (Vec::new(), [0, 0]);
@@ -110,11 +110,9 @@ impl Registrations {
             let count: u32 = request.wants.iter().map(|want| want.count()).sum();
             let share = &mut counts[usize::from(count > SMALL_REQUEST)];
             if request.arrived.elapsed() > longest_wait {
-                request.refuse(
-                    &Code::Overloaded.because(
-                        "more codes are asked for than Redis can claim within a second; retry, or ask for fewer",
-                    ),
-                );
+                request.refuse(&Code::Overloaded.because(
+                    "more codes are asked for than Redis can register within a second; retry, or ask for fewer",
+                ));
             } else if *share + count > CODES_AT_ONCE {
                 self.queue.borrow_mut().push_back(request);
             } else {

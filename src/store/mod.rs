@@ -1,5 +1,6 @@
 //! Where records live: Kubernetes, a local directory or Redis, each behind one compare-and-swap interface.
 
+mod causes;
 mod key_file;
 mod kubernetes;
 mod local;
@@ -8,7 +9,7 @@ mod redis;
 
 use std::time::Duration;
 
-pub use self::redis::{Answer, Claim, Redis, Registered, Registration};
+pub use self::redis::{Answer, CodeOrder, Redis, Registered, Registration};
 pub use key_file::KeyFile;
 pub use kubernetes::{Credentials, Kubernetes};
 pub use local::Local;
@@ -108,15 +109,4 @@ impl Store for Stores {
     fn is_local(&self) -> bool {
         matches!(self.pool, PoolStore::Local(_))
     }
-}
-
-/// The error and its causes on one line. Transport errors say little without them.
-fn with_causes(error: &dyn std::error::Error) -> String {
-    let mut line = error.to_string();
-    for cause in std::iter::successors(error.source(), |cause| cause.source()).map(ToString::to_string) {
-        if !line.contains(&cause) {
-            line = format!("{line}: {cause}");
-        }
-    }
-    line
 }

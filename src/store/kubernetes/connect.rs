@@ -8,7 +8,7 @@ use kube::{Client, Config};
 use tower::{BoxError, ServiceBuilder};
 
 use crate::record::StoreError;
-use crate::store::with_causes;
+use crate::store::causes::with_causes;
 
 #[derive(Clone, Copy, Debug)]
 pub enum Credentials {

@@ -13,8 +13,8 @@ use kube::Client;
 use kube::client::Body;
 use serde_json::Value;
 
+use super::causes::with_causes;
 use super::manifest::{self, Location};
-use super::with_causes;
 use crate::clock;
 use crate::pool::Name;
 use crate::record::{Call, Outcome, Reply, StoreError};

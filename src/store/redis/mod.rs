@@ -18,9 +18,9 @@ use std::time::Duration;
 
 use redis::aio::MultiplexedConnection;
 use redis::{AsyncConnectionConfig, Client, ConnectionAddr, FromRedisValue, RedisError, Script, ScriptInvocation};
-pub use register::{Claim, Registered, Registration};
+pub use register::{CodeOrder, Registered, Registration};
 
-use super::with_causes;
+use super::causes::with_causes;
 use crate::pool::Name;
 use crate::record::{Call, Fields, Frozen, Outcome, Record, Reply, StoreError, Version};
 use crate::reserve::CALL_TIMEOUT;

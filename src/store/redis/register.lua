@@ -1,9 +1,9 @@
--- Makes claims, each whole or not at all. Returns a status, when the registrations were last mended, their total, the
--- newest of them if this call made any, and the codes of each claim. Codes are joined with nothing between them.
+-- Fills orders, each whole or not at all. Returns a status, when the registrations were last mended, their total, the
+-- newest of them if this call made any, and the codes of each order. Codes are joined with nothing between them.
 -- ARGV after the history: what the caller has seen, and what the mark holds (each: mended, total, newest code or '');
--- the length of a code; then for each claim: how many codes it wants, their owner (a digest, or ''), how many of its
+-- the length of a code; then for each order: how many codes it wants, their owner (a digest, or ''), how many of its
 -- candidates may be registered, while the rest may only be found, and the candidates.
-local length, first_claim = tonumber(ARGV[8]), 9
+local length, first_order = tonumber(ARGV[8]), 9
 local function refuse(status) return {0, {status, 0, 0, '', {}}} end
 
 local text, mend, counted = unpack(redis.call('HMGET', key, '#record', '#mended', '#replicas'))
@@ -35,7 +35,7 @@ local function register(code, owner)
   return code
 end
 
-local function claim_any(wanted, allowed, candidates)
+local function register_any(wanted, allowed, candidates)
   local chosen, tried = {}, {}
   for i = 1, allowed do
     local code = string.sub(candidates, (i - 1) * length + 1, i * length)
@@ -50,7 +50,7 @@ local function claim_any(wanted, allowed, candidates)
 end
 
 -- The owner may have any of the candidates, even after a free one: that one may have been denied at the time.
-local function claim_for(owner, allowed, candidates)
+local function register_for(owner, allowed, candidates)
   local count = #candidates / length
   local function code(i) return string.sub(candidates, (i - 1) * length + 1, i * length) end
   local owners = redis.call('HMGET', key, struct.unpack(string.rep('c' .. length, count), candidates))
@@ -64,9 +64,9 @@ local function claim_for(owner, allowed, candidates)
 end
 
 local codes = {}
-for i = first_claim, #ARGV, 4 do
+for i = first_order, #ARGV, 4 do
   local wanted, owner, allowed, candidates = tonumber(ARGV[i]), ARGV[i + 1], tonumber(ARGV[i + 2]), ARGV[i + 3]
-  codes[#codes + 1] = owner == '' and claim_any(wanted, allowed, candidates) or claim_for(owner, allowed, candidates)
+  codes[#codes + 1] = owner == '' and register_any(wanted, allowed, candidates) or register_for(owner, allowed, candidates)
 end
 
 if newest ~= '' and record.used ~= 'true' then

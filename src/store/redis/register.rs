@@ -5,7 +5,7 @@ use crate::pool::Name;
 use crate::record::{Seen, StoreError};
 
 /// Asks for `wanted` of the first `allowed` candidates, or none.
-pub struct Claim<'a> {
+pub struct CodeOrder<'a> {
     pub wanted: usize,
     /// A candidate that this owner already has, allowed or not, is returned instead.
     pub owner: &'a [u8],
@@ -14,16 +14,16 @@ pub struct Claim<'a> {
     pub candidates: String,
 }
 
-/// One call. Without claims it only checks that registrations work.
+/// One call. Without orders it only checks that registrations work.
 pub struct Registration<'a> {
     /// What the sidecar has seen, and what the mark holds. Redis freezes the generator if it has less than either.
     pub known: [&'a Seen; 2],
     pub code_length: usize,
-    pub claims: &'a [Claim<'a>],
+    pub orders: &'a [CodeOrder<'a>],
 }
 
 pub enum Registered {
-    /// The joined codes of each claim, which are empty if too few of its candidates were free.
+    /// The joined codes of each order, which are empty if too few of its candidates were free.
     Codes(Seen, Vec<String>),
     /// The registrations are missing, or some are.
     Frozen,
@@ -43,8 +43,8 @@ impl Redis {
             script.arg(seen.mended).arg(seen.total).arg(seen.newest.as_deref().unwrap_or_default());
         }
         script.arg(registration.code_length);
-        for claim in registration.claims {
-            script.arg(claim.wanted).arg(claim.owner).arg(claim.allowed).arg(&claim.candidates);
+        for order in registration.orders {
+            script.arg(order.wanted).arg(order.owner).arg(order.allowed).arg(&order.candidates);
         }
         self.run(&script).await?.try_map(|(status, mended, total, newest, codes): (String, _, _, String, _)| {
             let newest = Some(newest).filter(|code| !code.is_empty());
