@@ -90,7 +90,9 @@ impl<S: Store> Admin<'_, S> {
     }
 
     pub(super) async fn draft<'a>(&self, name: &'a Name) -> Result<Draft<'a>, AdminError> {
-        let record = self.pool().await?;
+        let stored = self.find_pool().await?;
+        self.check_original(&stored).await?;
+        let (record, _) = stored.ok_or(AdminError::NoPool)?;
         let (kind, address) = counter_of(&record, name)?;
         let reply = self.read(&address).await?;
         let today = kind.calendar().map(|calendar| calendar.day_at(reply.time).date);

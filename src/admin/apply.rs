@@ -2,9 +2,10 @@
 
 use std::rc::Rc;
 
+use super::incarnation::is_copied_counter;
 use super::objects::is_unset;
 use super::source::Source;
-use super::{Admin, AdminError, Creation, StoredPool, objects_of, until_settled};
+use super::{Admin, AdminError, Creation, StoredPool, concurrently, objects_of, until_settled};
 use crate::id::key::PoolKey;
 use crate::pool::{CounterStore, Pool, PoolFile, Resolved};
 use crate::record::{Address, Frozen, Lease, PoolRecord, Record, Reply};
@@ -24,6 +25,13 @@ pub struct Report {
     pub warnings: Vec<String>,
 }
 
+/// Where the settings that are installed come from.
+#[derive(Clone, Copy)]
+pub(super) enum Origin<'a> {
+    File(&'a PoolFile),
+    Export(&'a Source<'a>),
+}
+
 impl<S: Store> Admin<'_, S> {
     /// `new_key` is stored only if the pool has no key yet.
     pub async fn apply(&self, file: &PoolFile, new_key: &PoolKey, options: ApplyOptions) -> Result<Report, AdminError> {
@@ -31,15 +39,16 @@ impl<S: Store> Admin<'_, S> {
             let reply = self.read(&Address::Pool).await?;
             let (store_time, stored) = (reply.time, reply.pool());
             options.creation.check_date(store_time)?;
+            self.check_original(&stored).await?;
             let resolved = self.resolve(file, stored.as_ref().map(|(record, _)| &**record))?;
             if stored.is_none()
                 && let Err(refusal) = options.creation.check(&resolved.pool, self.store.is_local(), store_time)
             {
                 // What is left of a lost pool gives a better message.
-                self.install(&stored, resolved, new_key, None, true).await?;
+                self.install(&stored, resolved, new_key, Origin::File(file), true).await?;
                 return Err(refusal);
             }
-            self.install(&stored, resolved, new_key, None, options.dry_run).await
+            self.install(&stored, resolved, new_key, Origin::File(file), options.dry_run).await
         })
         .await
     }
@@ -73,10 +82,12 @@ impl<S: Store> Admin<'_, S> {
         stored: &StoredPool,
         Resolved { pool, changes, mut warnings }: Resolved,
         new_key: &PoolKey,
-        source: Option<&Source<'_>>,
+        origin: Origin<'_>,
         dry_run: bool,
     ) -> Result<Report, AdminError> {
-        let (previous, version) = stored.clone().unzip();
+        let source = if let Origin::Export(source) = origin { Some(source) } else { None };
+        let previous = stored.as_ref().map(|(record, _)| Rc::clone(record));
+        previous.iter().try_for_each(|record| record.check_code_lengths(&pool)).map_err(AdminError::Unsafe)?;
         if let Some(record) = previous.as_ref().filter(|_| source.is_none()) {
             record.lineage.check_machine_ids(&pool).map_err(AdminError::Unsafe)?;
             record.lineage.check_shard(&pool).map_err(AdminError::Unsafe)?;
@@ -89,18 +100,24 @@ impl<S: Store> Admin<'_, S> {
             self.expect_pool(stored).await?;
             return Err(AdminError::Unsafe(
                 "the pool record is gone, but Leases or counters of this pool have been used; a new record could \
-                 repeat their IDs, so restore it from a backup or follow the recovery steps in the manual"
+                 repeat their IDs, so rebuild it with `sideflake recover`"
                     .into(),
             ));
         }
         let is_listed = |address| previous.as_ref().is_some_and(|record| record.lists(address));
-        for (address, _) in objects.iter().filter(|(address, reply)| is_unset(reply) && is_listed(address)) {
+        let may_lack = previous.as_ref().is_some_and(|record| record.may_lack_generators);
+        let is_lost = |(address, reply): &&(Address, Reply)| {
+            is_copied_counter(reply)
+                || is_unset(reply) && (may_lack || previous.as_ref().is_some_and(|it| it.lists(address)))
+        };
+        for (address, _) in objects.iter().filter(is_lost) {
             if let Address::Counter(name, _) = address {
                 warnings.push(format!("the counter of {name} is lost; mend it with `sideflake advance {name}`"));
             }
         }
         let key = self.settle_key(previous.as_deref(), new_key, source.is_some(), dry_run).await?;
         let mut record = PoolRecord::new(pool.clone(), &key, previous.as_deref());
+        record.may_lack_generators &= !matches!(origin, Origin::File(file) if file.0.contains_key("generators"));
         source.inspect(|source| source.raise_record(&mut record));
         let is_frozen = match source {
             Some(source) => source.leaves_frozen(),
@@ -120,9 +137,7 @@ impl<S: Store> Admin<'_, S> {
             warnings.extend(self.start_marks(&pool).await?);
             self.raise_leases(stored, &record).await?;
             self.settle_counters(stored, &pool, is_frozen, source).await?;
-            if previous.as_deref() != Some(&record) {
-                self.swap(&Address::Pool, version, Record::Pool(Rc::new(record))).await?;
-            }
+            self.store_record(stored, &record).await?;
         }
         Ok(Report { pool, created: previous.is_none(), changes, warnings })
     }
@@ -135,7 +150,8 @@ impl<S: Store> Admin<'_, S> {
         counters.retain(|address| {
             matches!(address, Address::Counter(_, store) if *store == CounterStore::Pool || record.lineage.moves == 0)
         });
-        let mut counters = self.read_all(&counters).await?.into_iter().filter_map(|(_, reply)| reply.counter());
+        let replies = concurrently(&counters, |address| self.read_as_stored(address)).await?;
+        let mut counters = replies.into_iter().filter_map(Reply::counter);
         Ok(counters.any(|(counter, _)| counter.frozen == Some(Frozen::Exported)))
     }
 

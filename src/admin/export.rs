@@ -5,15 +5,18 @@ use std::rc::Rc;
 
 use serde::{Deserialize, Serialize};
 
+use super::silence::{DAY, PulseReading, forgotten, skip};
 use super::{Admin, AdminError, objects_of, until_settled};
 use crate::id::key::PoolKey;
-use crate::pool::Name;
+use crate::pool::{Kind, Name};
 use crate::record::{Address, Counter, Fields, Frozen, LeaseState, PoolRecord, Record, Reply, check_format};
 use crate::store::Store;
 use crate::time::UnixMs;
 
 /// It rises only when an older `import` would do harm.
 const FORMAT: u32 = 1;
+/// An older `import` would take the export of a copy for a current one.
+const COPY_FORMAT: u32 = 2;
 
 /// It holds the key, so it is a secret.
 #[derive(Clone, Debug)]
@@ -24,6 +27,10 @@ pub struct Export {
     /// The highest ceiling of any Lease, and how many had a live holder.
     pub ceiling: UnixMs,
     pub holders: usize,
+    /// By the store's clock.
+    pub time: Option<UnixMs>,
+    /// It is no newer than the backup that its pool came from, and only `recover` takes it.
+    pub is_copy: bool,
     /// What a later version stored in the record and the counters, for such a version to import.
     unknown_fields: BTreeMap<Address, Fields>,
 }
@@ -40,7 +47,9 @@ impl<S: Store> Admin<'_, S> {
     /// The record goes first. So an account that may write only counters freezes nothing, and an `apply` that adds a
     /// counter meanwhile loses its swap, and starts again from a frozen pool.
     async fn freeze(&self) -> Result<(), AdminError> {
-        let (stored, version) = self.find_pool().await?.ok_or(AdminError::NoPool)?;
+        let stored = self.find_pool().await?;
+        self.check_original(&stored).await?;
+        let (stored, version) = stored.ok_or(AdminError::NoPool)?;
         if let Some(reason) = stored.unknown_generators.values().next() {
             return Err(AdminError::Unsafe(format!("nothing was frozen, because {reason}")));
         }
@@ -64,17 +73,24 @@ impl<S: Store> Admin<'_, S> {
     async fn read_export(&self) -> Result<Export, AdminError> {
         let reply = self.read(&Address::Pool).await?;
         let store_time = reply.time;
-        let (record, version) = reply.pool().ok_or(AdminError::NoPool)?;
+        let stored = reply.pool();
+        let is_copy = self.is_copy(&stored).await?;
+        let (record, version) = stored.ok_or(AdminError::NoPool)?;
         let mut export = Export {
             key: self.key(&record).await?,
             record: Rc::clone(&record),
             counters: BTreeMap::new(),
             ceiling: UnixMs(0),
             holders: 0,
+            time: Some(store_time),
+            is_copy,
             unknown_fields: BTreeMap::from([(Address::Pool, version.unknown_fields)]),
         };
-        for (address, reply) in self.read_all(&objects_of(&record.pool)).await? {
+        for (address, mut reply) in self.read_all(&objects_of(&record.pool)).await? {
             if let Address::Counter(name, _) = &address {
+                if is_copy {
+                    reply = self.read_as_stored(&address).await?;
+                }
                 export.add_counter(name, &address, reply)?;
             } else {
                 let time = reply.time.max(store_time);
@@ -84,6 +100,8 @@ impl<S: Store> Admin<'_, S> {
                 export.holders += usize::from(lease.state_at(store_time) == LeaseState::Held);
             }
         }
+        // Last, so that it knows of every restore that came before the other readings.
+        self.read_pulse().await?.inspect(|pulse| export.allow_for_silence(pulse, (self.clock)().wall));
         Ok(export)
     }
 }
@@ -104,6 +122,10 @@ struct Document {
     counters: BTreeMap<String, Fields>,
     ceiling_ms: i64,
     holders: usize,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    time_ms: Option<i64>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    copy: bool,
 }
 
 impl Export {
@@ -135,6 +157,27 @@ impl Export {
         Ok(())
     }
 
+    /// Goes past all that a restore may have made the store forget, as the source's own sidecars would.
+    fn allow_for_silence(&mut self, pulse: &PulseReading, own_time: UnixMs) {
+        let pool = &self.record.pool;
+        self.ceiling =
+            self.ceiling.max(pulse.doubted().and_then(|time| self.record.quarantine(time).ceiling).unwrap_or_default());
+        for (name, counter) in &mut self.counters {
+            let silence = pulse.unanswered(&pool.generators[name].kind, counter);
+            if let Kind::Block(kind) = &pool.generators[name].kind
+                && !silence.is_zero()
+            {
+                let floors = self.record.floors.iter().filter(|((generator, _), _)| generator == name);
+                floors.for_each(|((_, lane), floor)| counter.raise(*lane, *floor));
+                let values = forgotten(kind, counter, silence, pool);
+                skip(kind, counter, pulse.time, |_| values);
+                // Earlier days may have been used without a trace.
+                let yesterday = kind.calendar().map(|it| it.day_at(pulse.time.min(own_time) - DAY).date);
+                counter.close(yesterday.and_then(|day| day.yesterday().ok()));
+            }
+        }
+    }
+
     pub fn to_json(&self) -> String {
         let fields = |address: &Address, record: Record| {
             let mut fields = self.unknown_fields.get(address).cloned().unwrap_or_default();
@@ -146,7 +189,9 @@ impl Export {
             Some((name.to_string(), fields(&address, Record::Counter(Some(self.counters.get(name)?.clone())))))
         });
         let document = Document {
-            sideflake_export: FORMAT,
+            sideflake_export: if self.is_copy { COPY_FORMAT } else { FORMAT },
+            time_ms: self.time.map(|time| time.0),
+            copy: self.is_copy,
             record: fields(&Address::Pool, Record::Pool(Rc::clone(&self.record))),
             key: Record::Key(self.key.clone()).to_fields(),
             counters: counters.collect(),
@@ -161,7 +206,7 @@ impl Export {
         let document: Document = serde_json::from_str(text).map_err(|error| {
             format!("it is not a whole `sideflake export` (line {}, column {})", error.line(), error.column())
         })?;
-        check_format(document.sideflake_export, FORMAT)?;
+        check_format(document.sideflake_export, if document.copy { COPY_FORMAT } else { FORMAT })?;
         let mut unknown_fields = BTreeMap::new();
         let mut read = |address: &Address, fields| {
             let record = Record::from_fields(address, fields)?;
@@ -183,6 +228,7 @@ impl Export {
             };
         }
         let (key, ceiling) = (record.check_key(Some(key))?, UnixMs(document.ceiling_ms));
-        Ok(Self { record, key, counters, ceiling, holders: document.holders, unknown_fields })
+        let (time, is_copy) = (document.time_ms.map(UnixMs), document.copy);
+        Ok(Self { record, key, counters, ceiling, holders: document.holders, time, is_copy, unknown_fields })
     }
 }

@@ -1,18 +1,30 @@
 //! Creates or raises a pool from another cluster's export.
 
-use super::apply::Report;
+use std::time::Duration;
+
+use super::apply::{Origin, Report};
 use super::source::Source;
 use super::{Admin, AdminError, Export, until_settled};
 use crate::pool::{CounterStore, PoolFile};
 use crate::record::Address;
 use crate::store::Store;
 
+const FRESH_FOR: Duration = Duration::from_hours(24);
+
 impl<S: Store> Admin<'_, S> {
     /// `own` gives the target's machine IDs and shard, unless it has them already. `source_retired` is the operator's
     /// word that no sidecar will run at the source again, which frees its machine IDs.
     pub async fn import(&self, export: &Export, own: &PoolFile, source_retired: bool) -> Result<Report, AdminError> {
+        if export.is_copy {
+            return Err(AdminError::Unsafe(
+                "this export was made from a copy of a pool, so its counters may be behind; run `sideflake recover` \
+                 on the copy and export again, or give this export to `sideflake recover`"
+                    .into(),
+            ));
+        }
         until_settled(async || {
             let stored = self.find_pool().await?;
+            self.check_original(&stored).await?;
             let previous = stored.as_ref().map(|(record, _)| &**record);
             // Nothing here could raise the counter of such a generator.
             let unknown_here = previous.into_iter().flat_map(|record| &record.unknown_generators);
@@ -31,9 +43,22 @@ impl<S: Store> Admin<'_, S> {
                 );
             }
             self.check_codes_shared(export).await?;
-            self.install(&stored, resolved, &export.key, Some(&source), false).await
+            self.install(&stored, resolved, &export.key, Origin::Export(&source), false).await
         })
         .await
+    }
+
+    /// An import that is run again after its target was wiped would start over, so an export creates a pool only while
+    /// it is fresh. 0.1.0's exports have no time.
+    pub async fn check_may_create(&self, export: &Export) -> Result<(), AdminError> {
+        let reply = self.read(&Address::Pool).await?;
+        match export.time.filter(|time| reply.found.is_none() && reply.time.since(*time) > FRESH_FOR) {
+            None => Ok(()),
+            Some(time) => Err(AdminError::Unsafe(format!(
+                "this export is from {time}, over a day ago, and a pool that was made from it before may have issued \
+                 IDs since. If none was, add --create. To bring back a lost pool, run `sideflake recover`"
+            ))),
+        }
     }
 
     async fn check_codes_shared(&self, export: &Export) -> Result<(), AdminError> {

@@ -8,11 +8,16 @@ mod creation;
 mod durability;
 mod export;
 mod import;
+mod incarnation;
 mod lineage;
 mod list;
 mod listed_codes;
+mod lost_key;
 mod marks;
 mod objects;
+mod rebuild;
+mod recover;
+mod silence;
 mod source;
 mod status;
 mod survey;
@@ -25,11 +30,14 @@ pub use creation::Creation;
 pub use export::Export;
 use futures_util::{StreamExt, TryStreamExt, stream};
 pub use list::Line;
-pub use status::Status;
+pub use rebuild::Resumed;
+pub use recover::{RecoverOptions, Recovered, Remains};
+pub use silence::PulseReading;
+pub use status::{CounterStatus, Status};
 
 use crate::id::key::PoolKey;
 use crate::pool::{ChangeError, Pool};
-use crate::record::{Address, Call, Outcome, PoolRecord, Record, Reply, StoreError, Version};
+use crate::record::{Address, PoolRecord, Record, Reply, StoreError, Version};
 use crate::store::Store;
 use crate::time::Now;
 
@@ -47,7 +55,8 @@ pub struct Admin<'a, S> {
 #[derive(Debug, thiserror::Error)]
 pub enum AdminError {
     #[error(
-        "there is no pool record; check --pool, --namespace and --store, or create the pool with `sideflake apply`"
+        "there is no pool record; check --pool, --namespace and --store, or create the pool with `sideflake apply`. \
+         If it was lost, run `sideflake recover`"
     )]
     NoPool,
     #[error("{0}")]
@@ -84,14 +93,6 @@ impl<S: Store> Admin<'_, S> {
 
     async fn key(&self, record: &PoolRecord) -> Result<PoolKey, AdminError> {
         record.check_key(self.read(&Address::Key).await?.key()).map_err(AdminError::Unsafe)
-    }
-
-    async fn read(&self, address: &Address) -> Outcome {
-        self.store.call(&Call::Read(address.clone())).await
-    }
-
-    async fn swap(&self, address: &Address, expected: Option<Version>, record: Record) -> Outcome {
-        self.store.call(&Call::Swap { address: address.clone(), expected, record }).await
     }
 
     async fn read_all(&self, addresses: &[Address]) -> Result<Vec<(Address, Reply)>, StoreError> {

@@ -12,6 +12,7 @@ use crate::pool::Pool;
 use crate::record::{Address, Counter, Frozen, Lease, PoolRecord, Record, Reply, StoreError};
 use crate::reserve::clocks_agree;
 use crate::store::Store;
+use crate::time::UnixMs;
 
 impl<S: Store> Admin<'_, S> {
     pub(super) async fn start_objects(
@@ -20,30 +21,18 @@ impl<S: Store> Admin<'_, S> {
         stored: &StoredPool,
         pool: &Pool,
     ) -> Result<(), AdminError> {
-        let unset: Vec<_> = objects.iter().filter(|(_, reply)| is_unset(reply)).collect();
-        if unset.is_empty() {
+        let blanks = self.make_blanks(objects).await?;
+        if blanks.is_empty() {
             return Ok(());
         }
-        let blanks = concurrently(&unset, async |(address, reply)| {
-            let blank = if matches!(address, Address::Lease(_)) {
-                Record::Lease(Lease::default())
-            } else {
-                Record::Counter(None)
-            };
-            let reply = match reply.found {
-                Some(_) => self.read(address).await?,
-                None => self.revise(address, |found| Ok(found.or(Some(blank.clone())))).await?,
-            };
-            Ok::<_, AdminError>((address, reply, (self.clock)().wall))
-        })
-        .await?;
         self.expect_pool(stored).await?;
 
+        let may_lack_generators = stored.as_ref().is_some_and(|(record, _)| record.may_lack_generators);
         let starts =
             blanks.into_iter().filter(|(_, reply, _)| is_unset(reply)).filter_map(|(address, reply, own_time)| {
                 let listing = stored.as_ref().map(|(record, _)| record).filter(|record| record.lists(address));
                 let start = match (address, listing) {
-                    (Address::Counter(name, _), None) => {
+                    (Address::Counter(name, _), None) if !may_lack_generators => {
                         Record::Counter(Some(Counter::unused(&pool.generators[name].kind, pool.shard)))
                     }
                     (Address::Lease(_), None) => Record::Lease(Lease::UNUSED),
@@ -63,6 +52,26 @@ impl<S: Store> Admin<'_, S> {
             })
             .await?;
         if settled.contains(&false) { Err(StoreError::Conflict.into()) } else { Ok(()) }
+    }
+
+    /// Creates those that are missing. Gives all that were unset as they now stand, each with the own time of that reply.
+    pub(super) async fn make_blanks<'a>(
+        &self,
+        objects: &'a [(Address, Reply)],
+    ) -> Result<Vec<(&'a Address, Reply, UnixMs)>, AdminError> {
+        concurrently(objects.iter().filter(|(_, reply)| is_unset(reply)), async |(address, reply)| {
+            let blank = if matches!(address, Address::Lease(_)) {
+                Record::Lease(Lease::default())
+            } else {
+                Record::Counter(None)
+            };
+            let reply = match reply.found {
+                Some(_) => self.read(address).await?,
+                None => self.revise(address, |found| Ok(found.or(Some(blank.clone())))).await?,
+            };
+            Ok((address, reply, (self.clock)().wall))
+        })
+        .await
     }
 
     /// Lifts the Leases of freed machine IDs above all that retired clusters used. An import makes those that the pool
@@ -117,7 +126,8 @@ impl<S: Store> Admin<'_, S> {
                     )));
                 }
                 // A new counter that has been used is another cluster's, in a Redis that both share.
-                if !counter.used && !stored.as_ref().is_some_and(|(previous, _)| previous.lists(&address)) {
+                let is_new = !counter.used && !version.is_copy(&counter.incarnation);
+                if is_new && !stored.as_ref().is_some_and(|(previous, _)| previous.lists(&address)) {
                     counter.frozen = is_frozen.then_some(Frozen::Exported);
                 }
                 source.inspect(|source| source.raise_counter(name, blocks.store, &mut counter));
@@ -127,7 +137,7 @@ impl<S: Store> Admin<'_, S> {
                 {
                     return Ok(Err(error));
                 }
-                if counter != found {
+                if counter != found || counter.incarnation.is_none() && version.own_incarnation().is_some() {
                     self.swap(&address, Some(version), Record::Counter(Some(counter))).await?;
                 }
                 Ok(Ok(()))

@@ -1,7 +1,9 @@
 //! Reads a whole pool.
 
 use std::rc::Rc;
+use std::time::Duration;
 
+use super::silence::PulseReading;
 use super::{Admin, AdminError, concurrently, objects_of};
 use crate::id::grid::MachineId;
 use crate::pool::{CounterStore, Name};
@@ -13,37 +15,62 @@ use crate::time::UnixMs;
 pub struct Status {
     pub record: Rc<PoolRecord>,
     pub store_time: UnixMs,
+    pub is_copy: bool,
+    /// `None` if there is none, or this account may not read it.
+    pub pulse: Option<PulseReading>,
     /// `None` is a missing Lease.
     pub leases: Vec<(MachineId, Option<Lease>)>,
     /// `None` is a missing or blank counter. An error is a Redis out of reach, which must not hide the rest.
-    pub counters: Vec<(Name, Result<Option<Counter>, StoreError>)>,
+    pub counters: Vec<(Name, Result<Option<CounterStatus>, StoreError>)>,
+}
+
+#[derive(Debug)]
+pub struct CounterStatus {
+    pub counter: Counter,
+    pub is_copy: bool,
+    /// The silence that its next reservation will skip for.
+    pub skip_pending: Duration,
+    /// The silence that it has skipped for.
+    pub skip_made: Duration,
 }
 
 impl<S: Store> Admin<'_, S> {
     pub async fn status(&self) -> Result<Status, AdminError> {
         let reply = self.read(&Address::Pool).await?;
         let store_time = reply.time;
-        let (record, _) = reply.pool().ok_or(AdminError::NoPool)?;
+        let stored = reply.pool();
+        let is_copy = self.is_copy(&stored).await?;
+        let (record, _) = stored.ok_or(AdminError::NoPool)?;
+        let pulse = match self.read_pulse().await {
+            Err(StoreError::Forbidden(_)) => None,
+            pulse => pulse?,
+        };
         let addresses = objects_of(&record.pool);
-        let records = concurrently(&addresses, async |address| match (self.read(address).await, address) {
+        let records = concurrently(&addresses, async |address| match (self.read_as_stored(address).await, address) {
             (Err(error), Address::Counter(_, CounterStore::Redis)) => Ok(Err(error)),
-            (outcome, _) => outcome.map(|reply| Ok(reply.found.map(|(record, _)| record))),
+            (outcome, _) => outcome.map(|reply| Ok(reply.found)),
         })
         .await?;
 
         let (mut leases, mut counters) = (Vec::new(), Vec::new());
         for object in addresses.into_iter().zip(records) {
             match object {
-                (Address::Lease(machine), Ok(Some(Record::Lease(lease)))) => leases.push((machine, Some(lease))),
+                (Address::Lease(machine), Ok(Some((Record::Lease(lease), _)))) => leases.push((machine, Some(lease))),
                 (Address::Lease(machine), _) => leases.push((machine, None)),
-                (Address::Counter(name, _), Ok(Some(Record::Counter(counter)))) => {
-                    let whole = counter.filter(|counter| counter.is_whole(&record.pool.generators[&name].kind));
+                (Address::Counter(name, _), Ok(Some((Record::Counter(counter), version)))) => {
+                    let kind = &record.pool.generators[&name].kind;
+                    let whole = counter.filter(|counter| counter.is_whole(kind)).map(|counter| CounterStatus {
+                        is_copy: version.is_copy(&counter.incarnation),
+                        skip_pending: pulse.as_ref().map(|pulse| pulse.unanswered(kind, &counter)).unwrap_or_default(),
+                        skip_made: counter.usage.answered.as_ref().map(|(_, silence)| *silence).unwrap_or_default(),
+                        counter,
+                    });
                     counters.push((name, Ok(whole)));
                 }
                 (Address::Counter(name, _), found) => counters.push((name, found.map(|_| None))),
                 (Address::Pool | Address::Key | Address::Pulse | Address::Mark(_), _) => {}
             }
         }
-        Ok(Status { record, store_time, leases, counters })
+        Ok(Status { record, store_time, is_copy, pulse, leases, counters })
     }
 }

@@ -7,7 +7,10 @@ use std::path::Path;
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
 use super::exit::WrongInput;
+use crate::admin::Export;
 use crate::pool::{MAX_FILE_BYTES, PoolFile};
+
+const MAX_EXPORT_BYTES: usize = 4 * 1024 * 1024;
 
 /// Reads UTF-8, or what a byte order mark says.
 pub fn open(path: &Path) -> Result<impl Read + use<>, WrongInput> {
@@ -40,6 +43,11 @@ pub fn pool_file(path: Option<&Path>) -> Result<PoolFile, WrongInput> {
     }
     PoolFile::parse(&text)
         .map_err(|problems| WrongInput(format!("the pool file {} is not valid:{problems}", path.display())))
+}
+
+pub fn export(path: &Path) -> Result<Export, WrongInput> {
+    Export::from_json(&text(path, MAX_EXPORT_BYTES)?)
+        .map_err(|problem| WrongInput(format!("cannot use the export {}: {problem}", path.display())))
 }
 
 pub fn unreadable(path: &Path, error: &io::Error) -> WrongInput {

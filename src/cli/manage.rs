@@ -12,13 +12,11 @@ use jiff::civil::Date;
 use super::exit::WrongInput;
 use super::settings::Place;
 use super::{Settings, input, print, print_to_stderr};
-use crate::admin::{self, Admin, AdminError, ApplyOptions, Creation, Report};
+use crate::admin::{Admin, AdminError, ApplyOptions, Creation, Report};
 use crate::clock;
 use crate::id::key::PoolKey;
 use crate::pool::{PoolFile, value};
 use crate::store::Stores;
-
-const MAX_EXPORT_BYTES: usize = 4 * 1024 * 1024;
 
 /// Create or extend the pool. Safe to repeat, to interrupt and to run twice at once
 #[derive(Args)]
@@ -130,14 +128,19 @@ pub struct Import {
     /// No sidecar will ever run at the source again, so its machine IDs may be used here
     #[arg(long)]
     source_retired: bool,
+    /// Create the pool although the export is over a day old: no pool was ever made from it
+    #[arg(long)]
+    create: bool,
 }
 
 impl Import {
     pub async fn run(self, settings: &Settings) -> Result<()> {
         let (stores, place) = settings.chosen_stores().await?;
-        let source = admin::Export::from_json(&input::text(&self.file, MAX_EXPORT_BYTES)?)
-            .map_err(|problem| WrongInput(format!("cannot import {}: {problem}", self.file.display())))?;
+        let source = input::export(&self.file)?;
         let own = input::pool_file(self.config.as_deref())?;
+        if !self.create {
+            place.name_in(admin(&stores).check_may_create(&source).await)?;
+        }
         let report = place.name_in(admin(&stores).check_and_import(&source, &own, self.source_retired).await)?;
         print_report(&place, "is imported", &report)
     }

@@ -8,6 +8,7 @@ mod input;
 mod manage;
 mod password;
 mod plan;
+mod recover;
 mod serve;
 mod settings;
 mod status;
@@ -52,6 +53,7 @@ enum Command {
     Advance(advance::Advance),
     Export(manage::Export),
     Import(manage::Import),
+    Recover(recover::Recover),
     Plan(plan::Plan),
     /// Print a completion script for a shell
     #[command(after_help = "Example:\n  source <(sideflake completions bash)")]
@@ -80,6 +82,7 @@ pub fn main() -> ExitCode {
             Command::Advance(command) => command.run(&settings).await,
             Command::Export(command) => command.run(&settings).await,
             Command::Import(command) => command.run(&settings).await,
+            Command::Recover(command) => command.run(&settings).await,
             Command::Plan(command) => command.run(),
             Command::Completions { shell } => {
                 let mut script = Vec::new();

@@ -98,6 +98,17 @@ impl Settings {
         .into())
     }
 
+    /// The flags that lead another command to the same pool, each after a space.
+    pub fn flags_to_paste(&self) -> Result<String> {
+        let flags = [
+            ("store", self.store.as_ref().map(|store| store.to_string_lossy().into_owned())),
+            ("namespace", self.namespace.as_ref().map(Name::to_string)),
+            ("pool", Some(self.pool.to_string()).filter(|pool| pool != "default")),
+        ];
+        let given = flags.iter().filter_map(|(flag, value)| Some((flag, value.as_ref()?)));
+        given.map(|(flag, value)| Ok(format!(" --{flag} {}", shlex::try_quote(value)?))).collect()
+    }
+
     pub async fn named_stores(&self) -> Result<(Stores, Place)> {
         let (stores, namespace) = self.stores().await?;
         let store = match &stores.pool {

@@ -1,5 +1,7 @@
 //! `sideflake status`.
 
+use std::time::Duration;
+
 use anyhow::Result;
 use clap::Args;
 use serde_json::{Value, json};
@@ -7,10 +9,10 @@ use serde_json::{Value, json};
 use super::settings::Place;
 use super::table::table;
 use super::{Settings, manage, print};
-use crate::admin;
+use crate::admin::{self, CounterStatus, PulseReading};
 use crate::id::number::MAX_EXACT_INTEGER;
 use crate::pool::{MachineIds, PoolFile};
-use crate::record::{Counter, Lease, LeaseState, StoreError};
+use crate::record::{Lease, LeaseState, StoreError};
 use crate::time::duration_text;
 
 /// Show the pool's machine IDs, holders, ceilings and counters
@@ -30,10 +32,10 @@ impl Status {
     }
 }
 
-fn counter_state(counter: &Result<Option<Counter>, StoreError>) -> String {
+fn counter_state(counter: &Result<Option<CounterStatus>, StoreError>) -> String {
     match counter {
-        Ok(Some(Counter { frozen: None, .. })) => "ok".into(),
-        Ok(Some(Counter { frozen: Some(why), .. })) => format!("frozen ({})", why.as_str()),
+        Ok(Some(CounterStatus { is_copy: true, .. })) => "copy".into(),
+        Ok(Some(found)) => found.counter.frozen.map_or("ok".into(), |why| format!("frozen ({})", why.as_str())),
         Ok(None) => "missing".into(),
         Err(error) => format!("unknown: {error}"),
     }
@@ -52,7 +54,9 @@ fn as_json(place: &Place, status: &admin::Status) -> Value {
     });
     let counters = status.counters.iter().map(|(name, counter)| {
         let mut entry = json!({"generator": name.as_str(), "state": counter_state(counter)});
-        if let Ok(Some(counter)) = counter {
+        if let Ok(Some(CounterStatus { counter, skip_pending, skip_made, .. })) = counter {
+            entry["skip_pending_for_ms"] = json!(skip_pending.as_millis());
+            entry["skip_made_for_ms"] = json!(skip_made.as_millis());
             entry["shard"] = counter.shard.to_string().into();
             for (lane, next) in &counter.next {
                 match lane {
@@ -63,10 +67,21 @@ fn as_json(place: &Place, status: &admin::Status) -> Value {
         }
         entry
     });
+    let pulse = status.pulse.as_ref().map(|reading| {
+        json!({
+            "holder": reading.pulse.holder.as_deref(),
+            "beat": reading.pulse.beat.to_string(),
+            "silent_for_ms": reading.silent_for().map(|silence| silence.as_millis()),
+            "silence_ms": reading.pulse.silence.as_millis(),
+            "last_doubt": reading.pulse.doubted.map(|time| time.to_string()),
+        })
+    });
     json!({
         "pool": place.pool.as_str(),
         "store": place.store,
         "store_time": status.store_time.to_string(),
+        "copy": status.is_copy,
+        "pulse": pulse,
         "key_fingerprint": status.record.key_fingerprint,
         "settings": safe_for_javascript(PoolFile::from(&status.record.pool).0.into()),
         "leases": leases.collect::<Value>(),
@@ -81,6 +96,33 @@ fn safe_for_javascript(value: Value) -> Value {
         Value::Number(number) if number.as_u64() >= Some(MAX_EXACT_INTEGER) => number.to_string().into(),
         value => value,
     }
+}
+
+/// What bears on restores: a copy, the pulse, doubts and skips.
+fn notes(status: &admin::Status) -> Vec<String> {
+    let seconds = |time: Duration| duration_text(Duration::from_secs(time.as_secs()));
+    let mut notes = Vec::new();
+    if status.is_copy {
+        notes.push("copy: sidecars refuse this pool; once its source is gone, run `sideflake recover`".into());
+    }
+    if let Some(reading @ PulseReading { pulse, .. }) = &status.pulse {
+        let holder = pulse.holder.as_ref().map_or("nobody".into(), |holder| holder.escape_debug().to_string());
+        notes.push(format!("pulse: held by {holder}, last beat {}", pulse.beat));
+        notes
+            .extend(reading.silent_for().map(|time| format!("doubt: the pulse has been silent for {}", seconds(time))));
+        notes.extend(
+            pulse.doubted.map(|time| format!("doubt: {} of silence in all, until {time}", seconds(pulse.silence))),
+        );
+    }
+    for (name, found) in status.counters.iter().filter_map(|(name, found)| Some((name, found.as_ref().ok()?.as_ref()?)))
+    {
+        for (verb, silence) in [("has skipped", found.skip_made), ("will skip", found.skip_pending)] {
+            notes.extend(
+                (!silence.is_zero()).then(|| format!("skip: {name} {verb} for {} of silence", seconds(silence))),
+            );
+        }
+    }
+    notes
 }
 
 fn as_text(place: &Place, status: &admin::Status) -> String {
@@ -100,8 +142,9 @@ fn as_text(place: &Place, status: &admin::Status) -> String {
 
     let generators = pool.generators.iter().map(|(name, generator)| {
         let found = status.counters.iter().find(|(counted, _)| counted == name).map(|(_, counter)| counter);
-        let counter =
-            found.and_then(|counter| counter.as_ref().ok()?.as_ref()).filter(|counter| !counter.next.is_empty());
+        let counter = found
+            .and_then(|counter| Some(&counter.as_ref().ok()?.as_ref()?.counter))
+            .filter(|counter| !counter.next.is_empty());
         let lanes = counter.iter().flat_map(|counter| &counter.next);
         let next = lanes.map(|(day, next)| day.map_or_else(|| next.to_string(), |day| format!("{day}={next}")));
         let next = if counter.is_some() { next.collect::<Vec<_>>().join(" ") } else { none() };
@@ -109,12 +152,13 @@ fn as_text(place: &Place, status: &admin::Status) -> String {
         [name.to_string(), generator.kind_name().into(), shard, found.map_or_else(none, counter_state), next]
     });
     format!(
-        "{place}\n{} of {} machine IDs free, lease_duration {}, max_clock_skew {}, shard {}\n\n{}\n\n{}",
+        "{place}\n{} of {} machine IDs free, lease_duration {}, max_clock_skew {}, shard {}\n{}\n{}\n\n{}",
         free.len(),
         pool.machine_ids.len(),
         duration_text(pool.lease_duration),
         duration_text(pool.max_clock_skew),
         pool.shard,
+        notes(status).iter().map(|note| format!("{note}\n")).collect::<String>(),
         table(["MACHINE ID", "STATE", "HOLDER", "CEILING"], taken.chain(free_row)),
         table(["GENERATOR", "KIND", "SHARD", "COUNTER", "NEXT"], generators)
     )

@@ -127,7 +127,7 @@ impl Follower {
             Err(error) => return RecordReading::Unanswered(error.to_string()),
         };
         let store_time = reply.time;
-        let Some((record, version)) = reply.pool() else {
+        let Some((record, version)) = reply.pool().filter(|(record, _)| !record.is_pending()) else {
             let detail = "there is no pool record; check --pool and --namespace, then run `sideflake apply` for a new pool \
                 (the Helm chart does), or `sideflake recover` for one that was lost";
             return RecordReading::Lacking(Cause::Missing, detail.into());

@@ -10,7 +10,7 @@ use super::{Address, Counter, Frozen, Lane, Lease, Lineage, Mark, PoolRecord, Pu
 use crate::id::grid::MachineId;
 use crate::id::key::PoolKey;
 use crate::id::number::COUNTER_SPACE;
-use crate::pool::{MachineIds, Name, Shard, StoredSettings};
+use crate::pool::{MachineIds, Name, StoredSettings};
 use crate::time::UnixMs;
 
 pub type Fields = BTreeMap<String, String>;
@@ -48,6 +48,8 @@ impl Record {
                     | "shards_elsewhere"
                     | "frozen"
                     | "moves"
+                    | "may_lack_generators"
+                    | "lost_code_lengths"
                     | "incarnation"
             ),
             (Self::Mark(_), Some(("reached", _))) => true,
@@ -165,6 +167,12 @@ fn write_pool_record(record: &PoolRecord, mut set: impl FnMut(&str, &dyn Display
     set("largest_skew_ms", &record.largest_skew.as_millis());
     set("key_fingerprint", &record.key_fingerprint);
     record.incarnation.iter().for_each(|incarnation| set("incarnation", incarnation));
+    if record.may_lack_generators {
+        set("may_lack_generators", &true);
+    }
+    if !record.lost_code_lengths.is_empty() {
+        set("lost_code_lengths", &comma_separated(&record.lost_code_lengths));
+    }
     let Lineage { machine_ids, shards, freed, seen, moves } = &record.lineage;
     // A frozen pool lists its own machine IDs too. 0.1.0's `apply` would erase `frozen` and start live counters, and
     // this makes it refuse, where a higher format would stop 0.1.0's sidecars as well.
@@ -177,7 +185,7 @@ fn write_pool_record(record: &PoolRecord, mut set: impl FnMut(&str, &dyn Display
         set("frozen", &Frozen::Exported.as_str());
     }
     if !shards.is_empty() {
-        set("shards_elsewhere", &shards.iter().map(Shard::to_string).collect::<Vec<_>>().join(","));
+        set("shards_elsewhere", &comma_separated(shards));
     }
     for (ceiling, machines) in group(freed) {
         set(&format!("freed.{}", ceiling.0), &machines);
@@ -216,6 +224,8 @@ fn pool_record(fields: &Fields) -> Result<PoolRecord, String> {
         floors,
         lineage,
         is_handed_over: fields.contains_key("frozen") || !own.is_empty(),
+        may_lack_generators: optional(fields, "may_lack_generators")?.unwrap_or(false),
+        lost_code_lengths: set_of(fields, "lost_code_lengths")?,
         unknown_generators,
         unknown_settings: unknown,
     })
@@ -227,10 +237,9 @@ fn is_of_any(key: &str, generators: &BTreeMap<Name, String>) -> bool {
 }
 
 fn lineage(fields: &Fields) -> Result<Lineage, String> {
-    let shards = fields.get("shards_elsewhere").into_iter().flat_map(|shards| shards.split(','));
     Ok(Lineage {
         machine_ids: optional(fields, "machine_ids_elsewhere")?.unwrap_or_default(),
-        shards: shards.map(str::parse).collect::<Result<_, _>>().map_err(|_| damaged("shards_elsewhere"))?,
+        shards: set_of(fields, "shards_elsewhere")?,
         freed: ungroup(fields, "freed.", UnixMs)?,
         seen: ungroup::<u32, _>(fields, "seen.", u64::from)?,
         moves: optional::<u32>(fields, "moves")?.unwrap_or(0).into(),
@@ -318,6 +327,15 @@ fn lanes(fields: &Fields, stem: &str) -> Result<BTreeMap<Lane, u64>, String> {
     keys.map(|key| Ok((split_lane(key)?.1, value(fields, key)?))).collect()
 }
 
+fn comma_separated<T: Display>(values: &BTreeSet<T>) -> String {
+    values.iter().map(T::to_string).collect::<Vec<_>>().join(",")
+}
+
+fn set_of<T: FromStr + Ord>(fields: &Fields, key: &str) -> Result<BTreeSet<T>, String> {
+    let values = fields.get(key).into_iter().flat_map(|values| values.split(','));
+    values.map(str::parse).collect::<Result<_, _>>().map_err(|_| damaged(key))
+}
+
 fn text(fields: &Fields, key: &str) -> Option<Rc<str>> {
     fields.get(key).filter(|text| !text.is_empty()).map(|text| text.as_str().into())
 }
@@ -350,5 +368,5 @@ fn optional<T: FromStr>(fields: &Fields, key: &str) -> Result<Option<T>, String>
 }
 
 fn damaged(key: &str) -> String {
-    format!("its field {key:?} is missing or damaged; follow the recovery steps in the manual for a lost record")
+    format!("its field {key:?} is missing or damaged; delete it and run `sideflake recover`")
 }

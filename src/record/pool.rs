@@ -1,10 +1,10 @@
 //! The pool record: the settings, and what must be remembered of their history.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 use std::time::Duration;
 
-use super::{Address, Lane, Lease, Lineage};
+use super::{Address, Lane, Lease, Lineage, Version};
 use crate::id::key::PoolKey;
 use crate::pool::{Name, Pool, UnknownSettings};
 use crate::time::UnixMs;
@@ -23,12 +23,19 @@ pub struct PoolRecord {
     pub lineage: Lineage,
     /// `export --freeze` gave this pool's shard to another cluster.
     pub is_handed_over: bool,
+    /// `recover` had no pool file, so a generator that the next one adds may have issued IDs before.
+    pub may_lack_generators: bool,
+    /// The lengths of the codes that a lost key made.
+    pub lost_code_lengths: BTreeSet<usize>,
     /// The stored generators that this version cannot use, each with the reason. `pool` leaves them out.
     pub unknown_generators: BTreeMap<Name, String>,
     pub unknown_settings: UnknownSettings,
 }
 
 impl PoolRecord {
+    /// Stands for the incarnation of a record that was only just created. No sidecar uses such a record.
+    pub const PENDING: &str = "pending";
+
     pub fn new(pool: Pool, key: &PoolKey, previous: Option<&Self>) -> Self {
         Self {
             longest_lease: pool.lease_duration.max(previous.map_or(Duration::ZERO, |record| record.longest_lease)),
@@ -38,10 +45,20 @@ impl PoolRecord {
             floors: previous.map(|record| record.floors.clone()).unwrap_or_default(),
             lineage: previous.map(|record| record.lineage.clone()).unwrap_or_default(),
             is_handed_over: previous.is_some_and(|record| record.is_handed_over),
+            may_lack_generators: previous.is_some_and(|record| record.may_lack_generators),
+            lost_code_lengths: previous.map(|record| record.lost_code_lengths.clone()).unwrap_or_default(),
             unknown_generators: previous.map(|record| record.unknown_generators.clone()).unwrap_or_default(),
             unknown_settings: previous.map(|record| record.unknown_settings.clone()).unwrap_or_default(),
             pool,
         }
+    }
+
+    pub fn is_pending(&self) -> bool {
+        self.incarnation.as_deref() == Some(Self::PENDING)
+    }
+
+    pub fn is_copy(&self, version: &Version) -> bool {
+        !self.is_pending() && version.is_copy(&self.incarnation)
     }
 
     pub fn hand_over(&mut self) {
@@ -73,6 +90,20 @@ impl PoolRecord {
         *floor = value.max(*floor);
     }
 
+    /// Codes of one length that two keys made collide by chance.
+    pub fn check_code_lengths(&self, pool: &Pool) -> Result<(), String> {
+        for (name, generator) in pool.generators.iter().filter(|(_, each)| each.kind.needs_key()) {
+            let length = generator.kind.shape_and_deny().map(|(shape, _)| shape.length);
+            if let Some(length) = length.filter(|length| self.lost_code_lengths.contains(length)) {
+                return Err(format!(
+                    "generators.{name}: a key that is lost made codes of {length} characters, and new ones could \
+                     collide with them; take it out of the pool file, and add a generator with another name and length"
+                ));
+            }
+        }
+        Ok(())
+    }
+
     /// Whether `key` is the one that this pool's codes were made with.
     pub fn check_key(&self, key: Option<PoolKey>) -> Result<PoolKey, String> {
         let cause = match key {
@@ -82,7 +113,7 @@ impl PoolRecord {
         };
         Err(format!(
             "{cause}: the pool's codes were made with the key of fingerprint {}, and any other would repeat them; \
-             restore the pool's Secret from a backup or an export",
+             restore the pool's Secret from a backup, or run `sideflake recover` with an export",
             self.key_fingerprint
         ))
     }

@@ -5,9 +5,9 @@
 
 use std::fs::{self, DirBuilder, File, OpenOptions, TryLockError};
 use std::io::{self, ErrorKind, Write};
-use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::time::{Duration, UNIX_EPOCH};
 
 use serde::{Deserialize, Serialize};
 
@@ -29,17 +29,17 @@ struct Document {
 }
 
 impl Document {
-    fn read(&self, address: &Address) -> Result<(Record, Version), String> {
+    /// The incarnation and the revision. A copied file keeps its `uid`, so the records that must know a copy take their
+    /// incarnation from the folder.
+    fn version(&self, folder_incarnation: Option<&str>) -> (String, String) {
+        (folder_incarnation.unwrap_or(&self.uid).to_owned(), format!("{}.{}", self.uid, self.revision))
+    }
+
+    fn read(&self, address: &Address, folder_incarnation: Option<&str>) -> Result<(Record, Version), String> {
         let record = Record::from_fields(address, &self.fields)?;
         let unknown_fields = record.unknown_among(&self.fields);
-        Ok((
-            record,
-            Version {
-                incarnation: self.uid.as_str().into(),
-                revision: self.revision.to_string().into(),
-                unknown_fields,
-            },
-        ))
+        let (incarnation, revision) = self.version(folder_incarnation);
+        Ok((record, Version { incarnation: incarnation.into(), revision: revision.into(), unknown_fields }))
     }
 }
 
@@ -71,12 +71,14 @@ impl Local {
             | ErrorKind::AlreadyExists => unusable(&format!("{error}; give --store a folder that this user can write")),
             _ => StoreError::Unavailable(format!("cannot use {}: {error}; check the disk", path.display())),
         })?;
-        let parse = |document: Document| document.read(call.address());
+        let parse =
+            |(document, incarnation): (Document, Option<String>)| document.read(call.address(), incarnation.as_deref());
         let found = document.map(parse).transpose().map_err(|problem: String| unusable(&problem))?;
         Ok(Reply { found, time: clock::wall() })
     }
 
-    async fn exchange(&self, path: PathBuf, call: &Call) -> io::Result<Option<Document>> {
+    /// Gives the folder's incarnation too, for a record that takes it.
+    async fn exchange(&self, path: PathBuf, call: &Call) -> io::Result<Option<(Document, Option<String>)>> {
         let _turn = self.turn.lock().await;
         let swap = match call {
             Call::Read(_) if !self.folder.try_exists()? => return Ok(None),
@@ -91,11 +93,14 @@ impl Local {
         let is_swap = swap.is_some();
         let lock = self.lock(is_swap).await?;
         let folder = self.folder.clone();
+        let knows_copies = matches!(call.address(), Address::Pool | Address::Counter(..));
         let locked = move || {
             let _lock = lock;
+            let folder = File::open(folder)?;
+            let incarnation = knows_copies.then(|| incarnation_of(&folder)).transpose()?;
             let mut document = load(&path)?;
             if let Some((expected, fields)) = swap {
-                if document.as_ref().map(|stored| (stored.uid.clone(), stored.revision.to_string())) != expected {
+                if document.as_ref().map(|stored| stored.version(incarnation.as_deref())) != expected {
                     return Err(ErrorKind::AlreadyExists.into());
                 }
                 let fresh = || (format!("{:032x}", rand::random::<u128>()), 1);
@@ -104,9 +109,9 @@ impl Local {
             }
             // After a read too: the writer may have died before its own sync. Read-only media have nothing to sync.
             let cannot_sync = [ErrorKind::ReadOnlyFilesystem, ErrorKind::InvalidInput];
-            match File::open(folder)?.sync_all() {
+            match folder.sync_all() {
                 Err(error) if is_swap || !cannot_sync.contains(&error.kind()) => Err(error),
-                _ => Ok(document),
+                _ => Ok(document.map(|document| (document, incarnation))),
             }
         };
         tokio::task::spawn_blocking(locked).await?
@@ -133,9 +138,15 @@ impl Local {
     }
 }
 
+/// A rename keeps both parts, and a copy keeps neither. Some file systems have no birth time.
+fn incarnation_of(folder: &File) -> io::Result<String> {
+    let metadata = folder.metadata()?;
+    let birth = metadata.created().ok().and_then(|time| time.duration_since(UNIX_EPOCH).ok());
+    Ok(format!("{}-{}", metadata.ino(), birth.unwrap_or_default().as_nanos()))
+}
+
 /// An older copy of a Lease or a counter would repeat IDs, so those are deleted, which the pool knows how to survive.
 fn way_out(address: &Address) -> String {
-    let manual = "\"A damaged local store\" in docs/cli.md";
     match address {
         Address::Lease(_) => "Do not restore an older copy. Delete it and run `sideflake apply`: its machine ID comes \
                               back after a quarantine"
@@ -146,8 +157,10 @@ fn way_out(address: &Address) -> String {
             "Do not restore an older copy. Stop the sidecars, delete it, and run `sideflake advance {name} --past-ids \
              FILE` with the IDs that were issued"
         ),
-        Address::Key => format!("Restore this one file from a backup or an export, as under {manual}"),
-        Address::Pool => format!("Keep the other files, and rebuild this one from the pool file, as under {manual}"),
+        Address::Key => "Delete it, and run `sideflake recover` with an export of any age".into(),
+        Address::Pool => {
+            "Delete it, keep the other files, and run `sideflake recover --config FILE` with the pool file".into()
+        }
     }
 }
 

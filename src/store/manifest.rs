@@ -74,6 +74,12 @@ pub fn read(address: &Address, mut object: Value) -> Result<(Record, Version), S
     Ok((record, Version { incarnation, revision: metadata.to_string().into(), unknown_fields }))
 }
 
+pub fn created(version: &Version) -> Option<UnixMs> {
+    let metadata: Value = serde_json::from_str(&version.revision).ok()?;
+    let time: jiff::Timestamp = metadata["creationTimestamp"].as_str()?.parse().ok()?;
+    Some(UnixMs(time.as_millisecond()))
+}
+
 pub fn write(pool: &Name, location: &Location, expected: Option<&Version>, record: &Record, now: UnixMs) -> Value {
     let metadata = match expected {
         Some(version) => serde_json::from_str(&version.revision).expect("`read` wrote this JSON"),

@@ -15,9 +15,9 @@ pub use kubernetes::{Credentials, Kubernetes};
 pub use local::Local;
 
 use crate::pool::CounterStore;
-use crate::record::{Address, Call, Outcome, StoreError};
+use crate::record::{Address, Call, Outcome, StoreError, Version};
 use crate::reserve::CALL_TIMEOUT;
-use crate::time::duration_text;
+use crate::time::{UnixMs, duration_text};
 
 /// Calls must be linearizable, and a swap must be durable before its reply.
 pub trait Store {
@@ -26,6 +26,11 @@ pub trait Store {
     /// Whether the pool is kept in a folder.
     fn is_local(&self) -> bool {
         false
+    }
+
+    /// When the object at `version` was created, if the store knows.
+    fn created(&self, _version: &Version) -> Option<UnixMs> {
+        None
     }
 }
 
@@ -108,5 +113,9 @@ impl Store for Stores {
 
     fn is_local(&self) -> bool {
         matches!(self.pool, PoolStore::Local(_))
+    }
+
+    fn created(&self, version: &Version) -> Option<UnixMs> {
+        manifest::created(version)
     }
 }

@@ -5,8 +5,8 @@ use serde_json::Value;
 
 use crate::harness::{Home, POOL, Process, assert_distinct, assert_says, wait_for};
 
-const COMMANDS: [&str; 9] =
-    ["serve", "apply", "next", "decode", "status", "advance", "export", "import", "completions"];
+const COMMANDS: [&str; 10] =
+    ["serve", "apply", "next", "decode", "status", "advance", "export", "import", "recover", "completions"];
 
 #[test]
 fn next_decode_and_status_print_only_their_results() {

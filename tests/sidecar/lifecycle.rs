@@ -2,6 +2,7 @@
 
 use std::{fs, thread};
 
+use rustix::fs::{CWD, RenameFlags};
 use rustix::process::Signal;
 
 use crate::harness::{Home, POOL, Sidecar, assert_distinct, assert_says, numbers, wait_for};
@@ -122,7 +123,9 @@ fn a_new_generator_needs_no_restart() {
 fn a_sidecar_ends_when_its_pool_is_replaced() {
     let (home, other) = (Home::with_pool(POOL), Home::with_pool(POOL));
     let mut sidecar = home.start();
-    fs::rename(other.record("pool"), home.record("pool")).unwrap();
+    // In one step, or the sidecar could make the folder again in between.
+    let [old, new] = [&home, &other].map(|home| home.path("store"));
+    rustix::fs::renameat_with(CWD, old, CWD, new, RenameFlags::EXCHANGE).unwrap();
     sidecar.process.finish().assert_fails(1, &["the pool was replaced"]);
     assert!(!sidecar.socket.exists());
 }

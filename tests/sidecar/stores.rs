@@ -6,7 +6,7 @@ use std::os::unix::process::CommandExt;
 use std::process::Command;
 
 use rustix::process::{Signal, geteuid};
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use crate::harness::{Home, POOL, Process, Sidecar, assert_distinct, assert_says};
 
@@ -22,7 +22,7 @@ fn with_a_kubeconfig_a_change_needs_a_chosen_store() {
 
     fs::create_dir(home.path(".kube")).unwrap();
     home.write(".kube/config", "");
-    for command in ["apply", "advance row --to 5000001", "export --freeze", "import file"] {
+    for command in ["apply", "advance row --to 5000001", "export --freeze", "import file", "recover"] {
         let forms =
             ["kubernetes", folder.to_str().unwrap()].map(|store| format!("sideflake {command} --store {store}\n"));
         run(&command.split(' ').collect::<Vec<_>>()).assert_fails(2, &[&forms[0], &forms[1]]);
@@ -87,7 +87,7 @@ fn a_misplaced_url_is_not_shown() {
 #[test]
 fn each_damaged_file_has_a_way_out_that_repeats_nothing() {
     let home = Home::with_pool(POOL);
-    let backup: Value = serde_json::from_str(&home.run(&["export"]).success()).unwrap();
+    home.run(&["export", "--output", "backup.json"]).success();
     let mut issued = Vec::new();
     let mut issue = || {
         let mut sidecar = home.start();
@@ -115,16 +115,12 @@ fn each_damaged_file_has_a_way_out_that_repeats_nothing() {
     assert_ne!(lease["fields"], unused["fields"], "it must not start over");
     issue();
 
-    damage("key", "A damaged local store");
-    fs::write(home.record("key"), json!({"uid": "restored", "revision": 1, "fields": backup["key"]}).to_string())
-        .unwrap();
+    damage("key", "sideflake recover");
+    home.run(&["recover", "backup.json"]).success();
     issue();
 
-    damage("pool", "A damaged local store");
-    fs::create_dir(home.path("store/spare")).unwrap();
-    fs::copy(home.record("key"), home.path("store/spare/key.json")).unwrap();
-    home.run(&["apply", "--pool", "spare", "--config", "pool.yaml"]).success();
-    fs::rename(home.path("store/spare/pool.json"), home.record("pool")).unwrap();
+    damage("pool", "sideflake recover --config");
+    home.run(&["recover", "--config", "pool.yaml"]).success();
     issue();
 
     home.run(&["export"]).success();

@@ -6,7 +6,7 @@ use sideflake::id::grid::MachineId;
 use sideflake::record::{Address, Record};
 
 use super::schedule::Schedule;
-use super::{moves, operator, restores};
+use super::{moves, operator, recoveries, restores};
 use crate::world::{DAY, Link, Millis, Process, SECOND, YEAR, whole_millis};
 
 /// `None` if it cannot happen now.
@@ -62,6 +62,15 @@ pub const DISASTERS: [(&str, Fault); 14] = [
     ("clock: set back to a used time", rewind_clock),
     ("clock: corrected", correct_clock),
     ("store clock: stepped within the skew", step_store_clock),
+];
+
+/// Some runs with disasters have these too.
+pub const RECOVERIES: [(&str, Fault); 5] = [
+    ("store: backup", recoveries::back_up),
+    ("store: backup", recoveries::back_up),
+    ("store: cloned while it runs", recoveries::clone_live),
+    ("store: restored as a copy", recoveries::restore_copy),
+    ("store: wiped", recoveries::wipe),
 ];
 
 fn correct_clock(run: &mut Schedule) -> Option<()> {
@@ -183,7 +192,7 @@ fn delete_counter(run: &mut Schedule) -> Option<()> {
     Some(())
 }
 
-/// Losing the record together with the objects that it lists is a wipe, which is not covered.
+/// Losing the record together with the objects that it lists is a wipe, after which the sidecars must stop.
 fn deletable(run: &Schedule, is_wanted: impl Fn(&Address) -> bool) -> Option<Vec<(usize, Address)>> {
     let clusters = run.world.clusters.iter().enumerate();
     let objects = clusters.flat_map(|(index, cluster)| cluster.addresses().map(move |address| (index, address)));
@@ -194,12 +203,17 @@ fn deletable(run: &Schedule, is_wanted: impl Fn(&Address) -> bool) -> Option<Vec
 /// Deletes it from a pool that shows its use, or brings it back from the backup.
 fn delete_record(run: &mut Schedule) -> Option<()> {
     if run.lost_record.is_some() {
-        operator::restore_record(run);
+        recoveries::restore_record(run);
         return None;
     }
     let is_used = run.world.clusters[0].lease(MachineId(0))?.holder.is_some();
     let is_quiet = !run.commands.iter().any(|command| run.world.has_effect(*command));
-    (is_used && is_quiet).then(|| run.lost_record = run.world.clusters[0].delete(&Address::Pool))
+    let cluster = &run.world.clusters[0];
+    let has_leases =
+        cluster.pool()?.pool.machine_ids.iter().all(|id| cluster.lease(id).is_some_and(|it| it.ceiling.is_some()));
+    let has_counters = run.counters(false).iter().all(|(cluster, ..)| *cluster != 0);
+    (is_used && is_quiet && has_leases && has_counters)
+        .then(|| run.lost_record = run.world.clusters[0].delete(&Address::Pool))
 }
 
 /// Commands are short, so this starts one if none is running.

@@ -3,8 +3,8 @@
 use sideflake::pool::Name;
 use sideflake::refusal::Code;
 
-use super::operator;
 use super::schedule::Schedule;
+use super::{operator, recoveries};
 use crate::world::{Link, Order, Process, SECOND, whole_millis};
 
 impl Schedule {
@@ -19,9 +19,9 @@ impl Schedule {
         // Where a sidecar's clock and the store's were both wrong, nothing could tell, and only time heals it.
         let pauses = self.sidecars.iter().chain(&self.commands).map(|process| world[*process].paused_until);
         world.skip_to(pauses.fold(world.now.max(world.latest_agreed), i64::max));
-        operator::restore_record(self);
+        recoveries::restore_record(self);
         self.world.run_until("commands to end", |world| !self.commands.iter().any(|it| world.is_running(*it)));
-        if self.world.clusters[0].pool().is_none() {
+        if self.world.clusters[0].pool().is_none_or(|record| record.is_pending()) {
             let command = self.start_command(0, Order::Apply(self.first_file.clone()));
             self.world.finish(command).expect("a stall: the pool cannot be created");
         }

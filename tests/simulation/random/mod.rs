@@ -6,6 +6,7 @@ mod faults;
 mod healing;
 mod moves;
 mod operator;
+mod recoveries;
 mod restores;
 mod schedule;
 
@@ -19,7 +20,7 @@ use schedule::Schedule;
 const USUAL_SCHEDULES: u64 = 3000;
 
 /// A run that never met one of these would prove less than it seems to.
-const OUTCOMES: [&str; 19] = [
+const OUTCOMES: [&str; 20] = [
     "Lease claimed",
     "Lease taken back",
     "Lease lost",
@@ -31,6 +32,7 @@ const OUTCOMES: [&str; 19] = [
     "counter skipped",
     "skip capped",
     "day closed",
+    "pool recovered",
     "pool imported",
     "pool moved back",
     "three clusters",
@@ -56,7 +58,9 @@ fn no_schedule_repeats_an_id_or_stalls() {
     });
     println!("{tally}");
     if count >= USUAL_SCHEDULES {
-        for (fault, _) in faults::ALL.into_iter().chain(faults::MOVES).chain(faults::DISASTERS) {
+        for (fault, _) in
+            faults::ALL.into_iter().chain(faults::MOVES).chain(faults::DISASTERS).chain(faults::RECOVERIES)
+        {
             assert!(tally.faults.contains_key(fault), "no schedule had this fault: {fault}");
         }
         for outcome in OUTCOMES {

@@ -3,7 +3,7 @@
 use rand::RngExt;
 use rand::seq::IndexedRandom;
 use sideflake::pool::Name;
-use sideflake::record::Address;
+use sideflake::record::{Address, Counter};
 use sideflake::time::UnixMs;
 
 use super::schedule::Schedule;
@@ -60,13 +60,6 @@ pub fn apply(run: &mut Schedule) -> Option<()> {
     })
 }
 
-pub fn restore_record(run: &mut Schedule) {
-    if let Some(record) = run.lost_record.take() {
-        assert!(run.world.clusters[0].pool().is_none(), "a pool that started over: `apply` replaced a lost record");
-        run.world.clusters[0].put(&Address::Pool, record);
-    }
-}
-
 /// To a number just below or above where the counter stands.
 pub fn advance(run: &mut Schedule) -> Option<()> {
     let (cluster, name, address) = run.counters(true).choose(&mut run.world.rng)?.clone();
@@ -79,25 +72,27 @@ pub fn advance(run: &mut Schedule) -> Option<()> {
 /// Either stops the sidecars and passes the IDs that were issued, or leaves them running and passes all that was reserved.
 pub fn mend(run: &mut Schedule) -> Option<()> {
     let (cluster, name, address) = run.counters(false).choose(&mut run.world.rng)?.clone();
-    let record = run.world.clusters[cluster].pool()?;
-    let kind = &record.pool.generators[&name].kind;
-    let mut highest = run.world.ledger.book(&name).highest.clone();
-    highest.entry(kind.calendar().map(|calendar| calendar.day_at(UnixMs(run.world.now)).date)).or_default();
-    let stopped = match run.lost_counters.get(&(cluster, address)).filter(|_| run.world.rng.random_bool(0.5)) {
-        Some(lost) => {
-            for (lane, next) in &lost.next {
-                highest.entry(*lane).and_modify(|value| *value = *next.max(value)).or_insert(*next);
-            }
-            0
-        }
-        None => run.stop_sidecars(cluster),
-    };
-    let (format, mut ids) = (Format::new(&name, &record, &run.world.clusters[cluster]), Vec::new());
-    highest.into_iter().for_each(|(lane, value)| format.of_values(lane, [value], |id| ids.push(id)));
-    let command = run.start_command(cluster, Order::AdvancePast(name, ids));
+    let lost = run.lost_counters.get(&(cluster, address)).filter(|_| run.world.rng.random_bool(0.5)).cloned();
+    let stopped = if lost.is_some() { 0 } else { run.stop_sidecars(cluster) };
+    let order = past_all_issued(run, cluster, &name, lost);
+    let command = run.start_command(cluster, order);
     if run.world.finish(command).is_ok() {
         run.world.tally.outcome("counter mended");
     }
     (0..stopped).for_each(|_| run.start_sidecar());
     Some(())
+}
+
+/// An `advance` past the highest IDs, and past all that the `lost` counter had reserved.
+pub fn past_all_issued(run: &mut Schedule, cluster: usize, name: &Name, lost: Option<Counter>) -> Order {
+    let record = run.world.clusters[cluster].pool().expect("a record lists the counter");
+    let kind = &record.pool.generators[name].kind;
+    let mut highest = run.world.ledger.book(name).highest.clone();
+    highest.entry(kind.calendar().map(|calendar| calendar.day_at(UnixMs(run.world.now)).date)).or_default();
+    for (lane, next) in lost.iter().flat_map(|lost| &lost.next) {
+        highest.entry(*lane).and_modify(|value| *value = *next.max(value)).or_insert(*next);
+    }
+    let (format, mut ids) = (Format::new(name, &record, &run.world.clusters[cluster]), Vec::new());
+    highest.into_iter().for_each(|(lane, value)| format.of_values(lane, [value], |id| ids.push(id)));
+    Order::AdvancePast(name.clone(), ids)
 }

@@ -6,6 +6,7 @@ use std::sync::LazyLock;
 use rand::RngExt;
 use rand::seq::IndexedRandom;
 use serde_json::{Value, json};
+use sideflake::admin::Export;
 use sideflake::pool::PoolFile;
 use sideflake::record::{Address, Counter, Record};
 
@@ -36,6 +37,11 @@ static GENERATORS: LazyLock<Vec<(String, Value)>> = LazyLock::new(|| {
 });
 const SPAN_KINDS: usize = 6;
 
+pub struct Backup {
+    pub objects: Cluster,
+    pub export: Export,
+}
+
 pub struct Schedule {
     pub world: World,
     /// The pool file that was first applied.
@@ -60,6 +66,7 @@ pub struct Schedule {
     pub moves: Moves,
     /// Of the first cluster, and an ancestor of its present state.
     pub snapshot: Option<Cluster>,
+    pub backup: Option<Backup>,
 }
 
 impl Schedule {
@@ -75,7 +82,8 @@ impl Schedule {
             faults.extend(&faults::MOVES);
         }
         if has_disasters {
-            faults = faults::DISASTERS.iter().collect();
+            let has_recoveries = schedule.world.rng.random_bool(0.4);
+            faults = faults::DISASTERS.iter().chain(faults::RECOVERIES.iter().filter(|_| has_recoveries)).collect();
         }
         for _ in 0..STEPS {
             schedule.pass_time();
@@ -125,6 +133,7 @@ impl Schedule {
             applies: 0,
             moves: Moves::default(),
             snapshot: None,
+            backup: None,
         };
         // In most runs the faults begin once there is a pool.
         if schedule.world.rng.random_bool(0.8) {

@@ -9,6 +9,7 @@ mod fleets;
 mod leases;
 mod moves;
 mod outages;
+mod recoveries;
 mod restores;
 mod series;
 mod ticks;

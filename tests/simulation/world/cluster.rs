@@ -61,6 +61,18 @@ impl Cluster {
         *self = Self { incarnations: self.incarnations, ..snapshot.clone() };
     }
 
+    pub fn wipe(&mut self) {
+        self.records.clear();
+        self.activity.clear();
+    }
+
+    /// As a backup tool restores: the same records, in new objects.
+    pub fn replace_with_copy_of(&mut self, backup: &Self) {
+        self.wipe();
+        self.incarnations = self.incarnations.max(backup.incarnations);
+        backup.records.iter().for_each(|(address, (record, _))| drop(self.put(address, record.clone())));
+    }
+
     pub fn activity(&self, address: &Address) -> Activity {
         self.activity.get(address).copied().unwrap_or_default()
     }
@@ -69,8 +81,8 @@ impl Cluster {
         let (Some(old), Record::Counter(Some(new))) = (self.counter(address), record) else { return };
         let (old, new) = (old.usage.clone(), &new.usage);
         let activity = self.activity.entry(address.clone()).or_default();
-        activity.reserved +=
-            new.window_reserved - if new.window_start == old.window_start { old.window_reserved } else { 0 };
+        let known = if new.window_start == old.window_start { old.window_reserved } else { 0 };
+        activity.reserved += new.window_reserved.saturating_sub(known);
         if new.answered != old.answered && new.answered.as_ref().is_some_and(|(_, silence)| !silence.is_zero()) {
             (activity.skips, activity.peak_at_last_skip) = (activity.skips + 1, old.peak);
         }

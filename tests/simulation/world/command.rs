@@ -6,7 +6,9 @@ use std::pin::Pin;
 use std::rc::Rc;
 use std::task::{Context, Poll, Waker};
 
-use sideflake::admin::{Admin, AdminError, AdvanceOptions, ApplyOptions, Creation, Export, Line, Target};
+use sideflake::admin::{
+    Admin, AdminError, AdvanceOptions, ApplyOptions, Creation, Export, Line, RecoverOptions, Remains, Target,
+};
 use sideflake::id::key::PoolKey;
 use sideflake::pool::{Name, PoolFile};
 use sideflake::record::{Call, Lane, Outcome, StoreError};
@@ -24,6 +26,9 @@ pub enum Order {
     AdvancePast(Name, Vec<Id>),
     /// `advance --to 0`. The other two pass `--force`.
     Thaw(Name),
+    Recover(Remains),
+    /// With `--new-key`.
+    RecoverWithoutKey(Remains),
     Export {
         freeze: bool,
     },
@@ -60,6 +65,10 @@ impl Command {
                 }
                 Order::Thaw(name) => {
                     drop(admin.advance(&name, Target::To { value: 0, day: None }, AdvanceOptions::default()).await?)
+                }
+                Order::Recover(remains) => drop(admin.recover(&remains, &new_key, RecoverOptions::default()).await?),
+                Order::RecoverWithoutKey(remains) => {
+                    admin.recover(&remains, &new_key, RecoverOptions { new_key: true, dry_run: false }).await?;
                 }
                 Order::Export { freeze } => return admin.export(freeze).await.map(Some),
                 Order::Import { export, own, source_retired } => {

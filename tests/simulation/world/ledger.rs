@@ -99,6 +99,12 @@ impl Ledger {
         }
     }
 
+    pub fn give_back_all(&mut self, process: Process, highest_used: UnixMs) {
+        for (_, held) in self.spans.iter_mut().filter(|(holder, _)| *holder == process) {
+            held.ceiling = held.ceiling.min(highest_used);
+        }
+    }
+
     fn entry(&mut self, process: Process, span: Span) -> Option<&mut Span> {
         let own = self.spans.iter_mut().filter(|(holder, _)| *holder == process);
         own.map(|(_, held)| held).find(|held| (held.machine, held.floor) == (span.machine, span.floor))

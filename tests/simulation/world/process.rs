@@ -32,6 +32,8 @@ pub struct Host {
     pub booted: Millis,
     /// How many of its calls have ended.
     pub(super) answers: u64,
+    /// By a sidecar that has ended.
+    highest_used: UnixMs,
     pub(super) program: Program,
 }
 
@@ -70,6 +72,7 @@ impl World {
             paused_until: 0,
             booted: self.now,
             answers: 0,
+            highest_used: UnixMs(0),
             program,
         });
         self.schedule(0, process, Due::Poll);
@@ -90,7 +93,9 @@ impl World {
 
     pub(super) fn end(&mut self, process: Process, finished: Option<Finished>) {
         self.note(|| format!("{process} ends: {:?}", finished.as_ref().map(|result| result.as_ref().map(drop))));
-        self[process].program = Program::Ended(finished);
+        if let Program::Sidecar(sidecar) = std::mem::replace(&mut self[process].program, Program::Ended(finished)) {
+            self[process].highest_used = sidecar.highest_used;
+        }
         self.abandon_calls(process);
     }
 
@@ -107,6 +112,22 @@ impl World {
         self.abandon_calls(process);
         self.schedule(0, process, Due::Poll);
         self.schedule(grace, process, Due::Kill);
+    }
+
+    /// Kills each, and gives the latest time that they used. The rest of their spans is free for others.
+    pub fn stop_all_sidecars(&mut self, cluster: usize) -> UnixMs {
+        let mut latest = UnixMs(0);
+        for process in (0..self.hosts.len()).map(Process) {
+            if self[process].cluster == cluster && matches!(self[process].program, Program::Sidecar(_)) {
+                self.kill(process);
+            }
+            if self[process].cluster == cluster {
+                let highest_used = self[process].highest_used;
+                self.ledger.give_back_all(process, highest_used);
+                latest = latest.max(highest_used);
+            }
+        }
+        latest
     }
 
     fn abandon_calls(&mut self, process: Process) {

@@ -36,9 +36,12 @@ class Operator:
     def write_ids(self, generator: str, ids: Iterable[str]) -> None:
         (self.folder / f"{generator}s.txt").write_text("".join(f"{id_}\n" for id_ in ids))
 
-    def follow(self, heading: str) -> None:
+    def follow(self, heading: str) -> str:
+        return self.run(commands(heading))
+
+    def run(self, script: str) -> str:
         done = subprocess.run(
-            ["bash", "-euo", "pipefail", "-c", commands(heading)],
+            ["bash", "-euo", "pipefail", "-c", script],
             cwd=self.folder,
             env=environment(self._env),
             stdin=subprocess.DEVNULL,
@@ -47,7 +50,8 @@ class Operator:
             timeout=180,
             check=False,
         )
-        assert done.returncode == 0, f"{heading}:\n{done.stdout}{done.stderr}"
+        assert done.returncode == 0, f"{script}\n{done.stdout}{done.stderr}"
+        return done.stdout
 
     def _write_kubeconfig(self, name: str, env: Mapping[str, str]) -> None:
         with open(env["KUBECONFIG"]) as original:

@@ -69,3 +69,8 @@ def versions(namespace: Namespace) -> dict[str, str]:
         for resource in ("leases", "configmaps", "secrets")
         for item in namespace.items(resource)
     }
+
+
+def wipe(namespace: Namespace) -> None:
+    for resource in ("leases", "configmaps", "secrets"):
+        namespace.delete(resource)

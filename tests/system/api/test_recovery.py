@@ -15,9 +15,10 @@ from api.pools import (
     machine_id,
     pool_file,
     unix_ms,
+    wipe,
 )
 from api.proxy import Proxy
-from api.traffic import Ledger, Traffic, assert_unique, refused, served
+from api.traffic import Ledger, Traffic, refused, served
 from harness import Clock, Namespace, Pool, RedisServer, until
 
 pytestmark = [pytest.mark.api, pytest.mark.usefixtures("noon")]
@@ -40,11 +41,6 @@ def mend_counters(operator: Operator, ledger: Ledger) -> None:
     for generator in COUNTED:
         operator.write_ids(generator, ledger.ids[generator])
     operator.follow("A lost or lowered counter")
-
-
-def wipe(namespace: Namespace) -> None:
-    for resource in ("leases", "configmaps", "secrets"):
-        namespace.delete(resource)
 
 
 def test_new_machine_ids_spare_a_new_pod_the_quarantine(
@@ -152,9 +148,9 @@ def test_without_the_key_the_pool_goes_on_with_codes_of_a_new_length(
     namespace.delete("secrets", SECRET)
 
     sidecar.stop()
-    operator.write_pool_file({**CONFIG, "generators": kept})
+    assert "--new-key" in kube_pool.run("recover", expect=4).stderr
     operator.follow("A key without a backup")
-    operator.follow("A lost pool record")
+    assert "7 characters" in kube_pool.apply(CONFIG, expect=4).stderr
     kube_pool.apply({"generators": {"code-8": {"kind": "code", "length": 8}}})
 
     sidecar = kube_pool.start()
@@ -178,36 +174,16 @@ def test_a_lost_record_is_rebuilt_under_running_sidecars(
         assert running.metrics().value("pool_record_missing") == 1
         newcomer = kube_pool.spawn().wait_serving()
 
-        operator.follow("A lost pool record")
+        operator.follow("A wiped pool")
         ledger.draw(running, newcomer)
         until("the record", lambda: running.metrics().value("pool_record_missing") == 0)
 
     assert traffic.refusals == {}
     rebuilt = namespace.get("configmaps", RECORD)
-    assert rebuilt["data"] == record["data"]
+    assert rebuilt["data"] == {**record["data"], "incarnation": rebuilt["metadata"]["uid"]}
     assert rebuilt["metadata"]["labels"] == record["metadata"]["labels"]
     assert len(namespace.items("leases")) == 4
     kube_pool.apply(CONFIG, "--no-create")
-
-
-def test_a_wiped_pool_goes_on_above_all_that_it_issued(
-    kube_pool: Pool, namespace: Namespace, operator: Operator
-) -> None:
-    ledger, sidecar = Ledger(WITH_DATED), kube_pool.start()
-    ledger.draw(sidecar, count=10_000)
-    sidecar.kill()
-    lost_ceiling = max(ceiling(namespace, machine) for machine in range(4))
-    wipe(namespace)
-    kube_pool.apply(CONFIG, "--no-create", expect=4)
-    kube_pool.run("import", operator.folder / "backup.json", "--source-retired", expect=4)
-
-    operator.follow("A lost key")
-    operator.follow("A lost pool record")
-    mend_counters(operator, ledger)
-
-    successor = kube_pool.start()
-    assert unix_ms(successor.ids("snowflake")[0]) > lost_ceiling
-    ledger.draw(successor, count=10_000)
 
 
 def test_counters_that_outlive_a_wipe_in_redis_stop_apply_and_go_on_after_the_steps(
@@ -228,26 +204,8 @@ def test_counters_that_outlive_a_wipe_in_redis_stop_apply_and_go_on_after_the_st
 
     wipe(namespace)
     assert "record" in kube_pool.apply(config, expect=4).stderr
-    operator.follow("A lost key")
-    operator.follow("A lost pool record")
+    operator.follow("A wiped pool")
     ledger.draw(kube_pool.start())
-
-
-def test_without_the_steps_a_wiped_pool_repeats_its_counters(
-    kube_pool: Pool, namespace: Namespace
-) -> None:
-    issued = []
-    for _ in range(2):
-        kube_pool.apply(CONFIG)
-        sidecar = kube_pool.start()
-        issued.append({name: sidecar.ids(name, 10) for name in WITH_DATED})
-        sidecar.kill()
-        wipe(namespace)
-
-    before, after = issued
-    assert before["row"] == after["row"]
-    assert before["order"] == after["order"]
-    assert_unique(before["snowflake"], after["snowflake"])
 
 
 def test_a_restart_skips_the_wait_after_a_fast_clock_is_corrected(

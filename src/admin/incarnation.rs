@@ -1,0 +1,87 @@
+//! The pool record and each counter store their own incarnation, so a copy shows itself by having another. All commands
+//! read and write through here, which keeps that true.
+
+use std::rc::Rc;
+
+use super::{Admin, AdminError, StoredPool, objects_of};
+use crate::pool::CounterStore;
+use crate::record::{Address, Call, Counter, Frozen, Outcome, PoolRecord, Record, Reply, StoreError, Version};
+use crate::store::Store;
+
+impl<S: Store> Admin<'_, S> {
+    /// A counter that is a copy may be older than its source, so it reads as one that went back.
+    pub(super) async fn read(&self, address: &Address) -> Outcome {
+        let mut reply = self.read_as_stored(address).await?;
+        if is_copied_counter(&reply)
+            && let Some((Record::Counter(Some(counter)), _)) = &mut reply.found
+        {
+            counter.frozen = Some(Frozen::Lowered);
+        }
+        Ok(reply)
+    }
+
+    pub(super) async fn read_as_stored(&self, address: &Address) -> Outcome {
+        self.store.call(&Call::Read(address.clone())).await
+    }
+
+    /// Only an object that exists has an incarnation, so a new one takes a second write.
+    pub(super) async fn swap(&self, address: &Address, expected: Option<Version>, record: Record) -> Outcome {
+        let write = async |expected: Option<Version>, record| {
+            self.store.call(&Call::Swap { address: address.clone(), expected, record }).await
+        };
+        let first = stamped(record, expected.as_ref());
+        let reply = write(expected, first.clone()).await?;
+        let version = reply.found.as_ref().map(|(_, version)| version.clone());
+        let second = stamped(first.clone(), version.as_ref());
+        if second == first { Ok(reply) } else { write(version, second).await }
+    }
+
+    /// Writes only if that changes something.
+    pub(super) async fn store_record(&self, stored: &StoredPool, record: &PoolRecord) -> Result<(), AdminError> {
+        let (previous, version) = stored.clone().unzip();
+        let record = stamped(Record::Pool(Rc::new(record.clone())), version.as_ref());
+        if previous.map(Record::Pool).as_ref() != Some(&record) {
+            self.swap(&Address::Pool, version, record).await?;
+        }
+        Ok(())
+    }
+
+    /// 0.1.0's commands erase the record's incarnation, and then only the counters can tell.
+    pub(super) async fn is_copy(&self, stored: &StoredPool) -> Result<bool, StoreError> {
+        let Some((record, version)) = stored else { return Ok(false) };
+        if record.incarnation.is_some() {
+            return Ok(record.is_copy(version));
+        }
+        let mut counters = objects_of(&record.pool);
+        counters.retain(|address| matches!(address, Address::Counter(_, CounterStore::Pool)));
+        Ok(self.read_all(&counters).await?.iter().any(|(_, reply)| is_copied_counter(reply)))
+    }
+
+    pub(super) async fn check_original(&self, stored: &StoredPool) -> Result<(), AdminError> {
+        if !self.is_copy(stored).await? {
+            return Ok(());
+        }
+        Err(AdminError::Unsafe(
+            "this pool is a copy, as after a restore from a backup, and its source may have issued more or may still \
+             run. Once the source is gone and its sidecars have stopped, run `sideflake recover`"
+                .into(),
+        ))
+    }
+}
+
+pub(super) fn is_copied_counter(reply: &Reply) -> bool {
+    matches!(&reply.found, Some((Record::Counter(Some(counter)), version)) if version.is_copy(&counter.incarnation))
+}
+
+/// `record` as it is to be stored over `version`. A pool record that is a copy stays one.
+fn stamped(record: Record, version: Option<&Version>) -> Record {
+    let own = version.and_then(Version::own_incarnation);
+    match record {
+        Record::Counter(Some(counter)) => Record::Counter(Some(Counter { incarnation: own, ..counter })),
+        Record::Pool(record) if record.incarnation.is_none() || record.is_pending() => {
+            let incarnation = own.or_else(|| Some(PoolRecord::PENDING.into()));
+            Record::Pool(Rc::new(PoolRecord { incarnation, ..PoolRecord::clone(&record) }))
+        }
+        record => record,
+    }
+}

@@ -1,0 +1,99 @@
+//! Which key a recovered pool gets. Codes that two keys made collide by chance, so a new key ends the old generators.
+
+use super::{Admin, AdminError, Export};
+use crate::id::key::PoolKey;
+use crate::pool::Pool;
+use crate::record::{Address, PoolRecord, Record, Version};
+use crate::store::Store;
+
+pub(super) struct KeyChoice {
+    pub key: PoolKey,
+    /// It is not the key that the pool had.
+    pub is_new: bool,
+    stored: Option<(PoolKey, Version)>,
+}
+
+impl<S: Store> Admin<'_, S> {
+    /// `previous` is the stored record, or else the export's.
+    pub(super) async fn choose_key(
+        &self,
+        previous: Option<&PoolRecord>,
+        export: Option<&Export>,
+        new_key: &PoolKey,
+    ) -> Result<KeyChoice, AdminError> {
+        let stored = match self.read(&Address::Key).await?.found {
+            Some((Record::Key(key), version)) => Some((key, version)),
+            _ => None,
+        };
+        let is_the_pools = |key: &PoolKey| previous.is_none_or(|record| record.key_fingerprint == key.fingerprint());
+        let (key, is_new) = match (export, &stored) {
+            (Some(export), _) if !is_the_pools(&export.key) => {
+                return Err(AdminError::Unsafe(
+                    "the export has another key than the stored pool, so it is another pool's; check --pool, \
+                     --namespace and --store. If the stored pool was created by mistake in place of a lost one, stop \
+                     its sidecars, delete its record and its counters, and run this again"
+                        .into(),
+                ));
+            }
+            (Some(export), _) => (export.key.clone(), false),
+            (None, Some((key, _))) => (key.clone(), !is_the_pools(key)),
+            (None, None) => (new_key.clone(), true),
+        };
+        Ok(KeyChoice { key, is_new, stored })
+    }
+
+    pub(super) async fn store_key(&self, choice: &KeyChoice) -> Result<(), AdminError> {
+        let (stored, version) = choice.stored.clone().unzip();
+        if stored.as_ref() != Some(&choice.key) {
+            self.swap(&Address::Key, version, Record::Key(choice.key.clone())).await?;
+        }
+        Ok(())
+    }
+}
+
+impl KeyChoice {
+    pub fn change(&self) -> Option<String> {
+        let change = match &self.stored {
+            _ if self.is_new => "key: a new one",
+            None => "key: restored from the export",
+            Some((stored, _)) if *stored != self.key => "key: restored from the export, in place of another",
+            Some(_) => return None,
+        };
+        Some(change.into())
+    }
+
+    /// Takes out the generators that may have made codes with the lost key, and notes their lengths. `known` is the
+    /// stored pool, if it is sure to list them all.
+    pub fn give_up_codes(
+        record: &mut PoolRecord,
+        known: Option<&Pool>,
+        is_allowed: bool,
+        changes: &mut Vec<String>,
+    ) -> Result<(), AdminError> {
+        for (name, generator) in record.pool.generators.clone() {
+            let Some((shape, _)) = generator.kind.shape_and_deny().filter(|_| generator.kind.needs_key()) else {
+                continue;
+            };
+            let is_given_up = record.lost_code_lengths.contains(&shape.length);
+            if !is_given_up && known.is_some_and(|known| !known.generators.contains_key(&name)) {
+                continue;
+            }
+            if !is_given_up && !is_allowed {
+                return Err(AdminError::Unsafe(format!(
+                    "the key that made the codes of {name} is not in the store; give an export of any age, which holds \
+                     it. If there is none, --new-key ends {name} for good, and new codes need another length"
+                )));
+            }
+            record.pool.generators.remove(&name);
+            record.floors.retain(|(generator, _), _| *generator != name);
+            record.lost_code_lengths.insert(shape.length);
+            changes.push(format!("generators.{name}: removed with its key; take it out of the pool file"));
+        }
+        if record.pool.generators.is_empty() {
+            return Err(AdminError::Invalid(
+                "no generator would be left; give a pool file as --config that adds one of another kind".into(),
+            ));
+        }
+        Ok(())
+    }
+}

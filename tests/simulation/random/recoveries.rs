@@ -1,0 +1,117 @@
+//! Backups that come back as copies, and wipes. The operator answers both with `recover`.
+
+use rand::RngExt;
+use sideflake::admin::{AdminError, Export, Remains};
+use sideflake::pool::PoolFile;
+use sideflake::record::{Address, Frozen};
+
+use super::operator;
+use super::schedule::{Backup, Schedule};
+use crate::world::{Cluster, Order, SECOND};
+
+const CLONE: usize = 1;
+
+pub fn back_up(run: &mut Schedule) -> Option<()> {
+    // Older backups lose more, so one is mostly kept.
+    (run.backup.is_none() || run.world.rng.random_bool(0.2)).then_some(())?;
+    let export = run.without_loss(0, Order::Export { freeze: false }).ok()??;
+    run.backup = Some(Backup { objects: run.world.clusters[0].clone(), export });
+    Some(())
+}
+
+/// The source runs on, so whatever the clone issued would soon be a repeat.
+pub fn clone_live(run: &mut Schedule) -> Option<()> {
+    run.world.clusters[CLONE].replace_with_copy_of(&run.backup.as_ref()?.objects);
+    let applied = run.without_loss(CLONE, Order::Apply(run.first_file.clone()));
+    assert!(matches!(applied, Err(AdminError::Unsafe(_))), "a copy that was taken for the pool: {applied:?}");
+    run.start_sidecar_in(CLONE);
+    work(run);
+    run.stop_for_good(CLONE);
+    run.world.clusters[CLONE].wipe();
+    Some(())
+}
+
+pub fn restore_copy(run: &mut Schedule) -> Option<()> {
+    lose_pool(run, |cluster, Backup { objects, .. }| {
+        cluster.replace_with_copy_of(&objects);
+        None
+    })
+}
+
+pub fn wipe(run: &mut Schedule) -> Option<()> {
+    lose_pool(run, |cluster, Backup { export, .. }| {
+        cluster.wipe();
+        Some(export)
+    })
+}
+
+/// A backup serves once: a second recovery would rest on how far the first one skipped.
+fn lose_pool(run: &mut Schedule, damage: fn(&mut Cluster, Backup) -> Option<Export>) -> Option<()> {
+    let is_quiet = !run.commands.iter().any(|command| run.world.has_effect(*command));
+    let backup = run.backup.take_if(|_| is_quiet)?;
+    let count = run.stop_for_good(0);
+    let export = damage(&mut run.world.clusters[0], backup);
+    run.snapshot = None;
+    (0..count).for_each(|_| run.start_sidecar());
+    work(run);
+    let file = run.world.rng.random_bool(0.5).then(|| run.first_file.clone());
+    recover(run, Remains { export, file });
+    Some(())
+}
+
+/// A record that is put back is a copy. The sidecars run on meanwhile.
+pub fn restore_record(run: &mut Schedule) {
+    if let Some(record) = run.lost_record.take() {
+        assert!(run.world.clusters[0].pool().is_none(), "a pool that started over: `apply` replaced a lost record");
+        run.world.clusters[0].put(&Address::Pool, record);
+        recover(run, Remains { export: None, file: Some(PoolFile::default()) });
+    }
+}
+
+/// The first attempt may be killed at any point. Afterwards it mends what stayed frozen.
+fn recover(run: &mut Schedule, remains: Remains) {
+    let first = run.start_command(0, Order::Recover(remains.clone()));
+    run.world[first].link.server = Some(0);
+    let events = run.world.rng.random_range(0..800);
+    (0..events).all(|_| run.world.is_running(first) && run.world.step(run.world.now + SECOND));
+    run.world.kill(first);
+    run.without_loss(0, Order::Recover(remains)).expect("a stall: the pool cannot be recovered");
+    run.world.tally.outcome("pool recovered");
+    run.ask_everyone();
+
+    let addresses: Vec<_> = run.world.clusters[0].addresses().cloned().collect();
+    for address in addresses {
+        let is_frozen = run.world.clusters[0].counter(&address).is_some_and(|it| it.frozen == Some(Frozen::Lowered));
+        if let (Address::Counter(name, _), true) = (&address, is_frozen) {
+            let order = operator::past_all_issued(run, 0, name, None);
+            run.without_loss(0, order).expect("a stall: a recovered counter cannot be mended");
+        }
+    }
+}
+
+fn work(run: &mut Schedule) {
+    for _ in 0..3 {
+        run.world.run(SECOND / 2);
+        run.ask_everyone();
+    }
+}
+
+impl Schedule {
+    /// As an operator who repeats a command until it has come through.
+    fn without_loss(&mut self, cluster: usize, order: Order) -> Result<Option<Export>, AdminError> {
+        let loss = std::mem::take(&mut self.world.network.loss);
+        let command = self.start_command(cluster, order);
+        self.world[command].link.server = Some(0);
+        let finished = self.world.finish(command);
+        self.world.network.loss = loss;
+        finished
+    }
+
+    /// Then waits until no ID is more than a second ahead, which stands for clocks within the skew.
+    fn stop_for_good(&mut self, cluster: usize) -> usize {
+        let count = self.sidecars.extract_if(.., |sidecar| self.world[*sidecar].cluster == cluster).count();
+        let highest_used = self.world.stop_all_sidecars(cluster);
+        self.world.run((highest_used.0 - SECOND - self.world.now).max(0));
+        count
+    }
+}
