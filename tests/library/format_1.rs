@@ -10,7 +10,7 @@ use sha2::{Digest, Sha256};
 use sideflake::admin::Export;
 use sideflake::id::grid::MachineId;
 use sideflake::pool::CounterStore;
-use sideflake::record::{Address, Call, Counter, Frozen, Lane, Lease, PoolRecord, Record, StoreError};
+use sideflake::record::{Address, Call, Counter, Frozen, Lane, Lease, PoolRecord, Pulse, Record, StoreError, Usage};
 use sideflake::store::manifest::{self, Location};
 use sideflake::time::UnixMs;
 
@@ -114,6 +114,33 @@ fn kubernetes_objects_are_read_under_their_names() {
         assert_eq!(json!([location.api_version, location.kind, location.name]), stored);
         assert_eq!(manifest::read(&address, object).unwrap().0, record);
     }
+}
+
+#[test]
+fn the_guards_against_restores_are_read_and_written_back_the_same() {
+    let read = |file: &str, address: Address| {
+        let object = document(&format!("kubernetes/guarded/{file}.json"));
+        let (record, version) = manifest::read(&address, object.clone()).unwrap();
+        let name = "default".parse().unwrap();
+        let written = manifest::write(&name, &Location::of(&name, &address), Some(&version), &record, NOW);
+        assert!(version.unknown_fields.is_empty());
+        assert_eq!((&written["data"], &written["metadata"]), (&object["data"], &object["metadata"]));
+        (record, version)
+    };
+    let (Record::Pool(record), version) = read("pool", Address::Pool) else { unreachable!() };
+    assert_eq!(record.incarnation, version.own_incarnation());
+    assert_eq!((record.may_lack_generators, &record.lost_code_lengths), (true, &[7].into()));
+
+    let (Record::Pulse(pulse), pulse_version) = read("pulse", Address::Pulse) else { unreachable!() };
+    let (beat, silence) = (UnixMs(1_798_788_736_000), Duration::from_secs(7));
+    let holder = Some("pod-1_909c585b254308a2".into());
+    assert_eq!(pulse, Pulse { holder, beat, round: Duration::from_secs(2), silence, doubted: Some(beat) });
+    assert_eq!(manifest::created(&pulse_version), Some(beat - silence));
+
+    let (Record::Counter(Some(row)), version) = read("counter-row", counter_address("row")) else { unreachable!() };
+    let answered = Some((pulse_version.incarnation, silence));
+    assert_eq!(row.incarnation, version.own_incarnation());
+    assert_eq!(row.usage, Usage { peak: 100, window_start: beat, window_reserved: 100, answered });
 }
 
 #[test]

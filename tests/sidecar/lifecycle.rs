@@ -1,6 +1,6 @@
 //! Sidecars that start, stop, die and share a store.
 
-use std::{fs, thread};
+use std::thread;
 
 use rustix::fs::{CWD, RenameFlags};
 use rustix::process::Signal;

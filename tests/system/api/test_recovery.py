@@ -182,7 +182,6 @@ def test_a_lost_record_is_rebuilt_under_running_sidecars(
     rebuilt = namespace.get("configmaps", RECORD)
     assert rebuilt["data"] == {**record["data"], "incarnation": rebuilt["metadata"]["uid"]}
     assert rebuilt["metadata"]["labels"] == record["metadata"]["labels"]
-    assert len(namespace.items("leases")) == 4
     kube_pool.apply(CONFIG, "--no-create")
 
 

@@ -20,6 +20,8 @@ BACK_UP = """
     kubectl get configmaps,secrets,leases -l sideflake/pool=default -o json |
       jq '.items[].metadata |= del(.namespace, .resourceVersion, .uid)' >objects.json
 """
+# The proxy that shifts the time does not pass on the binary schema that kubectl validates by.
+RESTORE = "kubectl create --validate=false -f objects.json"
 
 
 def issue(ledger: Ledger, sidecar: Sidecar) -> None:
@@ -64,7 +66,7 @@ def test_objects_that_are_created_again_wait_for_recover(
     issue(ledger, sidecar)
     sidecar.kill()
     wipe(namespace)
-    operator.run("kubectl create -f objects.json")
+    operator.run(RESTORE)
 
     sidecar = assert_waits_for_recover(kube_pool)
     before = versions(namespace)
@@ -81,7 +83,7 @@ def test_objects_that_are_created_again_wait_for_recover(
 def test_a_live_clone_issues_nothing_until_it_is_recovered(
     kube_pool: Pool, second_pool: Pool, operator: Operator
 ) -> None:
-    operator.run(f"{BACK_UP}\nKUBECONFIG=clone kubectl create -f objects.json")
+    operator.run(f"{BACK_UP}\nKUBECONFIG=clone {RESTORE}")
     ledger, source = Ledger(WITH_DATED), kube_pool.start()
     clone = assert_waits_for_recover(second_pool)
     issue(ledger, source)
@@ -153,7 +155,7 @@ def test_redis_generators_of_a_copy_wait_for_a_word_on_redis(
     sidecar.stop()
     operator.run(BACK_UP)
     wipe(namespace)
-    operator.run("kubectl create -f objects.json")
+    operator.run(RESTORE)
 
     assert kube_pool.run("recover").stdout.count("--to 0 if Redis") == len(generators)
     sidecar = kube_pool.spawn().wait_serving()
