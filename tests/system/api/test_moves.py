@@ -232,7 +232,7 @@ def test_an_apps_account_cannot_freeze_the_pool(blue: Pool, namespace: Namespace
     allow(namespace, "configmaps", [RECORD], "get")
     allow(namespace, "secrets", [SECRET], "get")
     allow(namespace, "configmaps", list(map(counter_name, GENERATORS)), "get", "update")
-    allow(namespace, "leases", [lease_name(0)], "get", "update", "create")
+    allow(namespace, "leases", [lease_name(0), f"{RECORD}-pulse"], "get", "update", "create")
     until("the Roles", lambda: blue.run("export", env=app, expect=None).code == 0)
 
     before = versions(namespace)
