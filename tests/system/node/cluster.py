@@ -47,9 +47,9 @@ class Node:
         document = {"apiVersion": "v1", "kind": "List", "items": objects}
         self.exec("kubectl", "apply", "-f", "-", stdin=json.dumps(document))
 
-    def new_namespace(self) -> str:
+    def new_namespace(self, name: str = "") -> str:
         """It enforces Pod Security `restricted`."""
-        name = f"test-{secrets.token_hex(4)}"
+        name = name or f"test-{secrets.token_hex(4)}"
         labels = {"pod-security.kubernetes.io/enforce": "restricted"}
         self.apply(
             {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name, "labels": labels}}

@@ -63,6 +63,10 @@ def test_the_redis_url_comes_from_a_secret(space: Space, password: str, tmp_path
         assert len({each for pod in pods for each in space.ids(pod, generator, 200)}) == 400
     shown = space.kubectl("get", "pods,configmaps", "-o", "yaml")
     logs = space.kubectl("logs", pods[0], "-c", "sideflake")
-    assert "name: sideflake-default.row" not in shown
     leaked = password in shown + logs
     assert not leaked
+
+    # Sidecars note the marks as they end.
+    space.kubectl("delete", "pod", *pods)
+    assert int(space.get("configmap", "sideflake-default.row")["data"]["reached"]) >= 400
+    assert int(space.get("configmap", "sideflake-default.link")["data"]["total"]) >= 400
