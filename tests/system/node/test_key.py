@@ -67,10 +67,13 @@ def test_a_restored_secret_reaches_a_waiting_sidecar(space: Space) -> None:
         command = ("logs", "deployment/ids-sideflake-demo", "-c", "sideflake")
         return space.node.attempt("kubectl", "-n", space.name, *command).stdout
 
-    until("the sidecar to say why it waits", lambda: "the key is missing" in log(), interval=0.5)
+    until("the sidecar to say what it lacks", lambda: "the key is missing" in log(), interval=0.5)
+    # It names no generators, so the lost key does not hold its start back.
+    [second] = space.await_pods(1)
+    assert "the key is missing" in space.ask(second, "code").stderr
     space.create(secret)
     space.sync_pods()
-    [second] = space.await_pods(1)
+    until("codes", lambda: space.ask(second, "code").returncode == 0, interval=0.5)
     assert space.sidecar_status(second)["restartCount"] == 0
     assert len({*before, *space.ids(second, "code")}) == 2000
 
