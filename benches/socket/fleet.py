@@ -15,7 +15,8 @@ from harness import Namespace, Pool, Sidecar, until
 Row = list[str]
 SIDECARS = 300
 RATE = 20
-LOAD_SECONDS = 20
+# Long enough for every sidecar to use up its stock of a `counter`.
+LOAD_SECONDS = 60
 WAITERS = 50
 WAIT_SECONDS = 15
 

@@ -91,11 +91,12 @@ impl BlockKeeper {
         let attempt = now.uptime.since(self.last_read.unwrap_or(now.uptime)).max(Duration::from_millis(2));
         let spread = attempt.min(CALL_TIMEOUT) * SPREAD.pow(self.conflicts.min(4));
         let held = self.buffered(now.wall);
-        let stock_lasts = self.demand.time_to_use(held, now.uptime).unwrap_or(Duration::MAX);
+        // With no demand yet, it is probably the pod's start that waits.
+        let stock_lasts = self.demand.time_to_use(held, now.uptime).unwrap_or(CALL_TIMEOUT);
         let share: f64 = self.rng.random();
         let within = |longest: Duration| now.uptime + spread.min(longest).mul_f64(share);
         // Even with requests waiting, a crowd that keeps trying at one pace would let nobody through.
-        let urgent = MAX_WAIT / 4 * (1 << self.conflicts.min(5));
+        let urgent = MAX_WAIT / 4 * (1 << self.conflicts.min(4));
         Step::Rest { until: within((stock_lasts / 2).clamp(urgent, LONGEST_SPREAD)), if_awaited: within(urgent) }
     }
 
