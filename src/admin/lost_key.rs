@@ -14,10 +14,10 @@ pub(super) struct KeyChoice {
 }
 
 impl<S: Store> Admin<'_, S> {
-    /// `previous` is the stored record, or else the export's.
+    /// Only the stored `record` can show that a stored key is not the pool's, and may be replaced.
     pub(super) async fn choose_key(
         &self,
-        previous: Option<&PoolRecord>,
+        record: Option<&PoolRecord>,
         export: Option<&Export>,
         new_key: &PoolKey,
     ) -> Result<KeyChoice, AdminError> {
@@ -25,13 +25,15 @@ impl<S: Store> Admin<'_, S> {
             Some((Record::Key(key), version)) => Some((key, version)),
             _ => None,
         };
-        let is_the_pools = |key: &PoolKey| previous.is_none_or(|record| record.key_fingerprint == key.fingerprint());
+        let fingerprint = record.map(|record| record.key_fingerprint.clone());
+        let fingerprint = fingerprint.or(stored.as_ref().map(|(key, _)| key.fingerprint()));
+        let is_the_pools = |key: &PoolKey| fingerprint.as_ref().is_none_or(|known| *known == key.fingerprint());
         let (key, is_new) = match (export, &stored) {
             (Some(export), _) if !is_the_pools(&export.key) => {
                 return Err(AdminError::Unsafe(
                     "the export has another key than the stored pool, so it is another pool's; check --pool, \
                      --namespace and --store. If the stored pool was created by mistake in place of a lost one, stop \
-                     its sidecars, delete its record and its counters, and run this again"
+                     its sidecars, delete its record, key and counters, and run this again"
                         .into(),
                 ));
             }

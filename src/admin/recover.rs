@@ -71,7 +71,7 @@ impl<S: Store> Admin<'_, S> {
                     .into(),
             ));
         }
-        let key = self.choose_key(previous.map(Rc::as_ref), export, new_key).await?;
+        let key = self.choose_key(stored.as_ref().map(|(record, _)| &**record), export, new_key).await?;
         let mut report = Recovered::default();
         let mut record = match previous {
             Some(record) if !is_stale && !key.is_new => PoolRecord::clone(record),

@@ -277,7 +277,10 @@ fn a_generator_that_the_export_lacks_does_not_start_over() {
 fn a_counter_that_a_killed_apply_made_after_a_wipe_is_not_trusted() {
     let (mut world, remains) = wiped();
     world.command(Order::Apply(file(WITH_CODE))).unwrap();
+    assert!(world.is_refused(Order::Recover(remains.clone()), "another key"));
     world.clusters[0].delete(&Address::Pool);
+    assert!(world.is_refused(Order::Recover(remains.clone()), "another key"));
+    world.clusters[0].delete(&Address::Key);
     world.command(Order::Recover(remains)).unwrap();
     assert_eq!(world.counter("row").unwrap().frozen, Some(Frozen::Lowered));
     world.go_on_after_recovery();
