@@ -46,10 +46,10 @@ impl<S: Store> Admin<'_, S> {
         Ok(())
     }
 
-    /// 0.1.0's commands erase the record's incarnation, and then only the counters can tell.
+    /// A new record has no incarnation yet, and 0.1.0's commands erase it. Then only the counters can tell.
     pub(super) async fn is_copy(&self, stored: &StoredPool) -> Result<bool, StoreError> {
         let Some((record, version)) = stored else { return Ok(false) };
-        if record.incarnation.is_some() {
+        if record.incarnation.is_some() && !record.is_pending() {
             return Ok(record.is_copy(version));
         }
         let mut counters = objects_of(&record.pool);

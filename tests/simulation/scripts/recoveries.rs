@@ -24,6 +24,14 @@ impl World {
         }
     }
 
+    /// So that the last IDs lie above all that the counters had reserved before.
+    fn use_up_stock(&mut self, sidecar: Process) {
+        for generator in ["row", "code"] {
+            let held = self.gauges(sidecar, generator).unwrap().buffered.unwrap();
+            self.ask_within(sidecar, generator, held as u32 + 300, SECOND).unwrap();
+        }
+    }
+
     fn mend_row(&mut self) {
         let row = "row".parse().unwrap();
         let highest = self.ledger.book(&row).highest[&None];
@@ -55,6 +63,7 @@ fn outdated_backups() -> (World, Cluster, Export) {
     let (objects, export) = (world.clusters[0].clone(), world.export_from(0));
     world.run(MINUTE);
     world.take_of_each(sidecar);
+    world.use_up_stock(sidecar);
     world.stop_all_sidecars(0);
     (world, objects, export)
 }
@@ -319,7 +328,7 @@ fn an_export_steps_over_a_silence_that_its_counters_have_not_answered() {
         world.take_of_each(sidecar);
         let snapshot = world.clusters[0].clone();
         world.run(10 * SECOND);
-        world.take_of_each(sidecar);
+        world.use_up_stock(sidecar);
         world.stop_all_sidecars(0);
         world.restore(0, &snapshot, 11 * SECOND);
         world.run(11 * SECOND);
