@@ -274,6 +274,9 @@ impl Draft<'_> {
 }
 
 fn counter_of(record: &PoolRecord, name: &Name) -> Result<(Kind, Address), AdminError> {
+    if let Some(reason) = record.unknown_generators.get(name) {
+        return Err(AdminError::Unsafe(reason.clone()));
+    }
     let counted =
         record.pool.generators.iter().filter_map(|(name, each)| Some((name, &each.kind, each.kind.counter_store()?)));
     match counted.clone().find(|(candidate, ..)| *candidate == name) {

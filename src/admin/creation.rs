@@ -60,6 +60,7 @@ impl Creation {
              would repeat its IDs.\n\
              If this is the first install, run it again with:  --create {today}\n\
              or, with Helm:  --set apply.create={today}\n\
+             or, if sideflake is a dependency of your chart:  --set sideflake.apply.create={today}\n\
              If this pool has issued IDs before, run `sideflake recover` instead, with an export if you have one"
         )))
     }

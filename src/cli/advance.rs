@@ -7,7 +7,9 @@ use clap::{ArgGroup, Args};
 use jiff::civil::Date;
 
 use super::id_list::IdList;
-use super::{Settings, manage, print, print_to_stderr};
+use super::manage;
+use super::output::{print, print_to_stderr};
+use super::settings::Settings;
 use crate::admin::{AdvanceOptions, Advanced, Target};
 use crate::pool::{Name, value};
 

@@ -6,7 +6,9 @@ use anyhow::Result;
 use clap::Args;
 
 use super::exit::NotReady;
-use super::{Settings, print, print_to_stderr, termination};
+use super::output::{print, print_to_stderr};
+use super::settings::Settings;
+use super::signals::termination;
 use crate::client::Client;
 use crate::pool::value;
 use crate::runtime::parse_count;

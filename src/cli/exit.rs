@@ -33,7 +33,7 @@ pub fn report(result: anyhow::Result<()>) -> ExitCode {
     if tracing::dispatcher::has_been_set() {
         tracing::error!("{message}");
     } else {
-        super::print_to_stderr(format_args!("sideflake: {message}"));
+        super::output::print_to_stderr(format_args!("sideflake: {message}"));
     }
     code_of(&error).into()
 }

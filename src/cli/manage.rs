@@ -10,8 +10,9 @@ use clap::Args;
 use jiff::civil::Date;
 
 use super::exit::WrongInput;
-use super::settings::Place;
-use super::{Settings, input, print, print_to_stderr};
+use super::input;
+use super::output::{print, print_to_stderr};
+use super::settings::{Place, Settings};
 use crate::admin::{Admin, AdminError, ApplyOptions, Creation, Report};
 use crate::clock;
 use crate::id::key::PoolKey;

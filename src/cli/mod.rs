@@ -6,19 +6,21 @@ mod exit;
 mod id_list;
 mod input;
 mod manage;
+mod output;
 mod password;
 mod plan;
 mod recover;
 mod serve;
 mod settings;
+mod signals;
 mod status;
 mod table;
 
-use std::io::Write;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
 
+use output::print;
 use settings::Settings;
 
 const EXAMPLES: &str = "\
@@ -94,25 +96,4 @@ pub fn main() -> ExitCode {
     // A name lookup or a disk that hangs must not hold up the exit.
     runtime.shutdown_background();
     exit::report(result)
-}
-
-/// Unlike `println!`, this does not panic on a closed pipe.
-fn print(text: impl std::fmt::Display) -> anyhow::Result<()> {
-    Ok(std::io::stdout().write_all(format!("{text}\n").as_bytes())?)
-}
-
-fn print_to_stderr(text: impl std::fmt::Display) {
-    std::io::stderr().write_all(format!("{text}\n").as_bytes()).ok();
-}
-
-/// Resolves on SIGTERM or SIGINT. Both are caught from this call on.
-fn termination() -> std::io::Result<impl Future<Output = ()>> {
-    use tokio::signal::unix::{SignalKind, signal};
-    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
-    Ok(async move {
-        tokio::select! {
-            _ = terminate.recv() => {}
-            _ = interrupt.recv() => {}
-        }
-    })
 }

@@ -4,7 +4,7 @@ use anyhow::Result;
 use clap::{ArgGroup, Args};
 
 use super::exit::WrongInput;
-use super::print;
+use super::output::print;
 use super::table::table;
 use crate::clock;
 use crate::plan::amount::{self, in_words, seconds_in_words};

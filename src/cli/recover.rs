@@ -5,7 +5,9 @@ use std::path::PathBuf;
 use anyhow::Result;
 use clap::Args;
 
-use super::{Settings, input, manage, print, print_to_stderr};
+use super::output::{print, print_to_stderr};
+use super::settings::Settings;
+use super::{input, manage};
 use crate::admin::{RecoverOptions, Recovered, Remains, Resumed};
 use crate::id::key::PoolKey;
 use crate::pool::CounterStore;

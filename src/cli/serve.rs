@@ -11,8 +11,10 @@ use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
 
 use super::exit::WrongInput;
-use super::settings::in_container;
-use super::{Settings, input, manage, print_to_stderr, termination};
+use super::output::print_to_stderr;
+use super::settings::{Settings, in_container};
+use super::signals::termination;
+use super::{input, manage};
 use crate::admin::ApplyOptions;
 use crate::metrics::Metrics;
 use crate::pool::{Name, Pool};
@@ -67,7 +69,10 @@ impl Serve {
         // Only now, because applying a local pool needs the store's own key.
         let stores = Stores { key_file: self.key_file.map(KeyFile), ..stores };
 
-        info!(socket = %path.display(), metrics = %listener.local_addr()?, pool = %settings.pool, namespace = (!namespace.is_empty()).then_some(&namespace), "serving");
+        // A pod without credentials goes on, to say so on its socket and probes.
+        let cluster = if let PoolStore::Kubernetes(store) = &stores.pool { store.cluster().await.ok() } else { None };
+        let (metrics, named) = (listener.local_addr()?, Some(&namespace).filter(|name| !name.is_empty()));
+        info!(socket = %path.display(), %metrics, pool = %settings.pool, namespace = named, cluster, "serving");
         if let Some(pool) = local_pool.filter(|_| format == LogFormat::Text) {
             let takes_no_content = pool.generators.iter().filter(|(_, each)| !each.kind.takes_content());
             if let Some((name, _)) = takes_no_content.max_by_key(|(name, _)| name.as_str() == "snowflake") {

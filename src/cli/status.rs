@@ -6,9 +6,10 @@ use anyhow::Result;
 use clap::Args;
 use serde_json::{Value, json};
 
-use super::settings::Place;
+use super::manage;
+use super::output::print;
+use super::settings::{Place, Settings};
 use super::table::table;
-use super::{Settings, manage, print};
 use crate::admin::{self, CounterStatus, PulseReading};
 use crate::id::number::MAX_EXACT_INTEGER;
 use crate::pool::{MachineIds, PoolFile};
@@ -81,6 +82,7 @@ fn as_json(place: &Place, status: &admin::Status) -> Value {
         "store": place.store,
         "store_time": status.store_time.to_string(),
         "copy": status.is_copy,
+        "frozen": status.record.is_handed_over,
         "pulse": pulse,
         "key_fingerprint": status.record.key_fingerprint,
         "settings": safe_for_javascript(PoolFile::from(&status.record.pool).0.into()),
@@ -98,13 +100,17 @@ fn safe_for_javascript(value: Value) -> Value {
     }
 }
 
-/// What bears on restores: a copy, the pulse, doubts and skips.
+/// What the tables do not show: a copy, a freeze, generators of a later version, the pulse, doubts and skips.
 fn notes(status: &admin::Status) -> Vec<String> {
     let seconds = |time: Duration| duration_text(Duration::from_secs(time.as_secs()));
     let mut notes = Vec::new();
     if status.is_copy {
         notes.push("copy: sidecars refuse this pool; once its source is gone, run `sideflake recover`".into());
     }
+    if status.record.is_handed_over {
+        notes.push("frozen: `export --freeze` has handed this pool's shard to another cluster".into());
+    }
+    notes.extend(status.record.unknown_generators.values().map(|reason| format!("unknown: {reason}")));
     if let Some(reading @ PulseReading { pulse, .. }) = &status.pulse {
         let holder = pulse.holder.as_ref().map_or("nobody".into(), |holder| holder.escape_debug().to_string());
         notes.push(format!("pulse: held by {holder}, last beat {}", pulse.beat));

@@ -6,14 +6,14 @@ use std::rc::Rc;
 use std::str::FromStr;
 use std::time::Duration;
 
-use super::{Address, Counter, Frozen, Lane, Lease, Lineage, Mark, PoolRecord, Pulse, Record, Seen, Usage, Version};
+use super::{
+    Address, Counter, Fields, Frozen, Lane, Lease, Lineage, Mark, PoolRecord, Pulse, Record, Seen, Usage, Version,
+};
 use crate::id::grid::MachineId;
 use crate::id::key::PoolKey;
 use crate::id::number::COUNTER_SPACE;
 use crate::pool::{MachineIds, Name, StoredSettings};
 use crate::time::UnixMs;
-
-pub type Fields = BTreeMap<String, String>;
 
 // The format that this build writes for each kind of record, and the newest that it reads. One rises only when an older
 // writer would do harm, since an older sidecar then refuses the record. `register.lua` checks the counter's too.

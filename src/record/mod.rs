@@ -1,5 +1,6 @@
 //! What a store holds, and the two calls that reach it: read, and compare-and-swap.
 
+mod address;
 mod counter;
 mod fields;
 mod lease;
@@ -8,33 +9,23 @@ mod mark;
 mod pool;
 mod pulse;
 mod usage;
+mod version;
 
 use std::rc::Rc;
 
+pub use address::Address;
 pub use counter::{Counter, Frozen, Lane};
-pub use fields::{Fields, check_format};
+pub use fields::check_format;
 pub use lease::{Lease, LeaseState};
 pub use lineage::Lineage;
 pub use mark::{Mark, Seen};
 pub use pool::PoolRecord;
 pub use pulse::Pulse;
 pub use usage::Usage;
+pub use version::{Fields, Version};
 
-use crate::id::grid::MachineId;
 use crate::id::key::PoolKey;
-use crate::pool::{CounterStore, Name};
 use crate::time::UnixMs;
-
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub enum Address {
-    Pool,
-    Key,
-    Lease(MachineId),
-    Pulse,
-    Counter(Name, CounterStore),
-    /// Of a generator that lives in Redis.
-    Mark(Name),
-}
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Record {
@@ -45,29 +36,6 @@ pub enum Record {
     /// `None` is a blank counter: it exists, but its history is unknown.
     Counter(Option<Counter>),
     Mark(Mark),
-}
-
-/// Names one state of a stored record. No two states of a record share a version.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Version {
-    /// Changes when the record is deleted and made again.
-    pub incarnation: Rc<str>,
-    /// Whatever else the store needs in order to swap this state.
-    pub revision: Rc<str>,
-    /// What a later sideflake stored. A swap of this state writes it back.
-    pub unknown_fields: Fields,
-}
-
-impl Version {
-    /// What a record stores of itself, so that a copy can be told from it. Redis gives its keys no incarnation.
-    pub fn own_incarnation(&self) -> Option<Rc<str>> {
-        Some(Rc::clone(&self.incarnation)).filter(|incarnation| !incarnation.is_empty())
-    }
-
-    /// Whether the record at this version, which stores the incarnation `stored`, was copied from another object.
-    pub fn is_copy(&self, stored: &Option<Rc<str>>) -> bool {
-        stored.is_some() && *stored != self.own_incarnation()
-    }
 }
 
 #[derive(Clone, Debug)]

@@ -9,6 +9,7 @@ mod counters;
 mod http;
 mod key_file;
 mod kinds;
+mod later_versions;
 mod lifecycle;
 mod logs;
 mod mistakes;
