@@ -17,7 +17,7 @@ use crate::world::{Cluster, MIDNIGHT, Millis, Order, Process, SECOND, Tally, Wor
 
 const STEPS: usize = 40;
 const MOVING_SHARE: f64 = 0.15;
-const DISASTER_SHARE: f64 = 0.15;
+const DISASTER_SHARE: f64 = 0.1;
 
 /// The first six are unique by span, the rest by block. Small sequences and blocks make a repeat likely if one can be.
 static GENERATORS: LazyLock<Vec<(String, Value)>> = LazyLock::new(|| {
