@@ -117,7 +117,7 @@ proptest! {
     ) {
         let needs = Needs { sidecars, alphabet: alphabet.into(), ..needs(Some(total), rate, &wishes) };
         for candidate in plan(&needs, NOW).unwrap().fitting {
-            let pool = PoolFile::parse(&needs.pool_file(&&candidate.entry())).unwrap().resolve(None, NOW).unwrap().pool;
+            let pool = PoolFile::parse(&needs.pool_file(&candidate.entry())).unwrap().resolve(None, NOW).unwrap().pool;
             prop_assert_eq!(&pool.generators[&candidate.name].kind, &candidate.kind);
             prop_assert!(pool.machine_ids.len() >= 2 * sidecars as usize);
             prop_assert!(candidate.capacity >= total && candidate.seconds >= needs.seconds(), "{candidate:?}");

@@ -66,7 +66,8 @@ end
 local codes = {}
 for i = first_order, #ARGV, 4 do
   local wanted, owner, allowed, candidates = tonumber(ARGV[i]), ARGV[i + 1], tonumber(ARGV[i + 2]), ARGV[i + 3]
-  codes[#codes + 1] = owner == '' and register_any(wanted, allowed, candidates) or register_for(owner, allowed, candidates)
+  codes[#codes + 1] = owner == '' and register_any(wanted, allowed, candidates)
+    or register_for(owner, allowed, candidates)
 end
 
 if newest ~= '' and record.used ~= 'true' then

@@ -1,4 +1,5 @@
--- Reads a counter record. Given the expected text ('' for none), a new one and whether it needs confirming, swaps it first.
+-- Reads a counter record.
+-- Given the expected text ('' for none), a new one and whether it needs confirming, it swaps the record first.
 local record, must_confirm = redis.call('HGET', key, '#record'), ARGV[4] == '1'
 if ARGV[3] then
   if (record or '') ~= ARGV[2] then return redis.error_reply('CONFLICT the record has changed') end
