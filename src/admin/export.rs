@@ -160,8 +160,10 @@ impl Export {
     /// Goes past all that a restore may have made the store forget, as the source's own sidecars would.
     fn allow_for_silence(&mut self, pulse: &PulseReading, own_time: UnixMs) {
         let pool = &self.record.pool;
+        // One wrong date from the store can leave a doubt far in the future, which would bar the target's machine IDs.
+        let doubted = pulse.doubted().map(|time| time.min(own_time.max(pulse.time)));
         self.ceiling =
-            self.ceiling.max(pulse.doubted().and_then(|time| self.record.quarantine(time).ceiling).unwrap_or_default());
+            self.ceiling.max(doubted.and_then(|time| self.record.quarantine(time).ceiling).unwrap_or_default());
         for (name, counter) in &mut self.counters {
             let silence = pulse.unanswered(&pool.generators[name].kind, counter);
             if let Kind::Block(kind) = &pool.generators[name].kind

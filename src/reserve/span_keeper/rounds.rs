@@ -145,7 +145,8 @@ impl SpanKeeper {
             Some(due) if self.round.probe.is_some() => Step::Rest(due),
             // The first pass reads every Lease that it has time for. Later ones read one each round, in place of the probe.
             Some(due) if self.round.is_moving && (self.search.is_repeat || due <= now.uptime) => Step::Rest(due),
-            Some(_) if self.must_move && self.round.no_record.is_none() => Step::Search,
+            // Only from a spare, so that the search never comes upon the Lease that it holds.
+            Some(_) if self.must_move && self.is_spare(machine) && self.round.no_record.is_none() => Step::Search,
             Some(_) => self.probe(),
         }
     }
@@ -222,9 +223,12 @@ impl SpanKeeper {
 
     /// A claim was confirmed.
     pub(super) fn end_search(&mut self, machine: MachineId) {
-        let is_spare = first_spare(&self.record.pool.machine_ids).is_some_and(|first| machine >= first);
-        self.must_move = is_spare && (self.must_move || self.search.order != Some(Order::SparesLast));
+        self.must_move = self.is_spare(machine) && (self.must_move || self.search.order != Some(Order::SparesLast));
         self.search = Search::default();
+    }
+
+    fn is_spare(&self, machine: MachineId) -> bool {
+        first_spare(&self.record.pool.machine_ids).is_some_and(|first| machine >= first)
     }
 
     fn on_written(&mut self, machine: MachineId, purpose: Purpose, now: Now) {

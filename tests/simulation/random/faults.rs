@@ -160,7 +160,7 @@ fn step_store_clock(run: &mut Schedule) -> Option<()> {
     Some(())
 }
 
-/// Only the deletion of a Lease needs store time to be sane. Server 0 stays so, for `advance` to tell the day by.
+/// Only the deletion of a Lease needs store time to be sane. Server 0 stays so, for commands to tell the day by.
 fn derail_store_clock(run: &mut Schedule) -> Option<()> {
     let length = if run.world.rng.random_bool(0.2) { run.world.pick(&[9 * DAY, YEAR]) } else { any_length(run) };
     let (server, sign) = (run.world.pick(&[1, 2]), run.world.pick(&[-1, 1]));

@@ -16,10 +16,12 @@ impl Schedule {
 
     pub fn start_command(&mut self, cluster: usize, order: Order) -> Process {
         let is_advance = matches!(order, Order::AdvanceTo(..) | Order::AdvancePast(..) | Order::Thaw(_));
+        // An export that is given a date far ahead is safe, but bars its machine IDs until then.
+        let needs_the_date = is_advance || matches!(order, Order::Export { .. });
         let command = self.world.start_command(cluster, order);
         self.commands.push(command);
+        self.world[command].link.server = needs_the_date.then_some(0);
         if is_advance {
-            self.world[command].link.server = Some(0);
             self.advances.push(command);
         }
         command

@@ -251,6 +251,25 @@ fn a_claim_after_a_doubt_takes_a_spare_machine_id_and_moves_back_down() {
 }
 
 #[test]
+fn a_holder_whose_machine_id_is_spare_no_longer_stays_on_it() {
+    let mut world = pool("machine_ids: 0-1");
+    let first = world.serve(0);
+    let early = world.snapshot();
+    world.run(30 * SECOND);
+    world[first].link.fate = Some(Fate::Refused);
+    world.roll_back(&early);
+    let a = world.serve(0);
+    world.kill(first);
+    world.apply("machine_ids: 0-3");
+    // Were it to look for another, a pause could make it claim its own Lease, and then release that as the old one.
+    for _ in 0..600 {
+        assert_eq!(world.span_of(a).machine, MachineId(1));
+        world.run(100);
+    }
+    assert_eq!(world.clusters[0].lease(MachineId(1)).unwrap().holder.as_deref(), Some(&*a.to_string()));
+}
+
+#[test]
 fn claims_leave_the_spare_machine_ids_to_the_last() {
     let mut world = pool("machine_ids: 0-7");
     let machines: Vec<_> = (0..8).map(|_| world.serve(0)).collect();
