@@ -52,6 +52,10 @@ impl Engine {
     pub fn handle(&mut self, task: Task, outcome: Outcome, now: Now) {
         self.observe_clock(now);
         let sent = self.agenda.end_call(task);
+        let is_redis = matches!(task, Task::Counter(index) if self.store_of(index) == Some(CounterStore::Redis));
+        if let (Ok(reply), Some(pulse), false) = (&outcome, &mut self.pulse, is_redis) {
+            pulse.note_store_time(reply.time);
+        }
         match task {
             Task::Record => {
                 let reading = self.follower.handle(outcome, sent, now);

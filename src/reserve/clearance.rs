@@ -8,7 +8,7 @@ use crate::record::{PoolRecord, Pulse, Version};
 use crate::time::{Now, UnixMs};
 
 /// A restore takes longer than this, so no write can rest on readings from before one.
-const FRESH_FOR: Duration = Duration::from_secs(10);
+pub(super) const FRESH_FOR: Duration = Duration::from_secs(10);
 
 /// Both clocks are asked, since the monotonic one may stand still in a suspended VM.
 pub fn is_fresh(read_at: Now, now: Now) -> bool {

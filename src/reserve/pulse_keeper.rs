@@ -11,7 +11,7 @@ use rand::rngs::SmallRng;
 
 use super::action::{Action, CALL_TIMEOUT, Event};
 use super::backoff::{Backoff, Cause};
-use super::clearance::{Clearance, Doubts, is_fresh};
+use super::clearance::{Clearance, Doubts, FRESH_FOR, is_fresh};
 use crate::record::{Address, Call, Outcome, Pulse, Record, StoreError, Version};
 use crate::refusal::Code;
 use crate::time::{Now, UnixMs, Uptime};
@@ -24,6 +24,8 @@ pub struct PulseKeeper {
     sent: Now,
     /// From the last reply that left nothing in doubt, with the time of its call.
     doubts: Option<(Doubts, Now)>,
+    /// The store's time in that reply, until another reply shows that it was long ago.
+    vouched_at: Option<UnixMs>,
     access: Access,
     /// The Lease named this process, or a write of its may still commit.
     may_hold: bool,
@@ -60,6 +62,7 @@ impl PulseKeeper {
             step: Step::Read,
             sent: Now::default(),
             doubts: None,
+            vouched_at: None,
             access: Access::Untried,
             may_hold: false,
             unconfirmed: None,
@@ -81,10 +84,17 @@ impl PulseKeeper {
     pub fn clearance(&self, now: Now) -> Clearance {
         match (&self.doubts, self.backoff.trouble()) {
             _ if self.access == Access::LeftOut => Clearance::Given(Doubts::default()),
-            (Some((doubts, read_at)), _) if is_fresh(*read_at, now) => Clearance::Given(doubts.clone()),
+            (Some((doubts, read_at)), _) if is_fresh(*read_at, now) && self.vouched_at.is_some() => {
+                Clearance::Given(doubts.clone())
+            }
             (_, Some(trouble)) => Clearance::Denied(trouble.clone()),
             (_, None) => Clearance::Awaited,
         }
+    }
+
+    /// Takes in the time of another reply from the same store. In a suspended VM both own clocks may stand still.
+    pub fn note_store_time(&mut self, time: UnixMs) {
+        self.vouched_at.take_if(|then| time.since(*then) > FRESH_FOR);
     }
 
     /// As last read, however long ago.
@@ -143,6 +153,7 @@ impl PulseKeeper {
         let (time, found) = (reply.time, reply.pulse());
         let is_doubtful = found.as_ref().is_some_and(|(pulse, _)| pulse.doubtful_silence(time).is_some());
         self.doubts = (!is_doubtful).then(|| (found.as_ref().map(Doubts::of).unwrap_or_default(), self.sent));
+        self.vouched_at = Some(time);
         let version = found.as_ref().map(|(_, version)| version);
         self.unconfirmed.take_if(|expected| expected.as_ref() != version);
         let is_mine = found.as_ref().is_some_and(|(pulse, _)| pulse.holder.as_ref() == Some(&self.holder));

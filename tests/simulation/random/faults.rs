@@ -211,7 +211,9 @@ fn delete_record(run: &mut Schedule) -> Option<()> {
     let cluster = &run.world.clusters[0];
     let has_leases =
         cluster.pool()?.pool.machine_ids.iter().all(|id| cluster.lease(id).is_some_and(|it| it.ceiling.is_some()));
-    let has_counters = run.counters(false).iter().all(|(cluster, ..)| *cluster != 0);
+    let has_counters = cluster.pool()?.pool.generators.iter().all(|(name, each)| {
+        each.kind.counter_store().is_none_or(|home| cluster.counter(&Address::Counter(name.clone(), home)).is_some())
+    });
     (is_used && is_quiet && has_leases && has_counters)
         .then(|| run.lost_record = run.world.clusters[0].delete(&Address::Pool))
 }

@@ -7,7 +7,7 @@ use sideflake::record::{Address, Counter};
 use sideflake::time::UnixMs;
 
 use super::schedule::Schedule;
-use crate::world::{Format, Order, Process};
+use crate::world::{Format, Order, Process, SECOND};
 
 impl Schedule {
     pub fn is_advancing(&self) -> bool {
@@ -90,7 +90,10 @@ pub fn past_all_issued(run: &mut Schedule, cluster: usize, name: &Name, lost: Op
     let record = run.world.clusters[cluster].pool().expect("a record lists the counter");
     let kind = &record.pool.generators[name].kind;
     let mut highest = run.world.ledger.book(name).highest.clone();
-    highest.entry(kind.calendar().map(|calendar| calendar.day_at(UnixMs(run.world.now)).date)).or_default();
+    // Midnight may have passed by the store's clock, or pass before the command has read it.
+    for time in [run.world.now, run.world.now + run.world.network.servers[0] + 2 * SECOND] {
+        highest.entry(kind.calendar().map(|calendar| calendar.day_at(UnixMs(time)).date)).or_default();
+    }
     for (lane, next) in lost.iter().flat_map(|lost| &lost.next) {
         highest.entry(*lane).and_modify(|value| *value = *next.max(value)).or_insert(*next);
     }

@@ -226,6 +226,22 @@ fn no_reservation_rests_on_readings_from_before_a_restore() {
 }
 
 #[test]
+fn a_vm_whose_clocks_stood_still_during_a_restore_reads_the_pulse_again() {
+    let (mut world, b) = busy_pool(FOUR, "row");
+    let a = world.serve(0);
+    let (snapshot, suspended_at) = (world.snapshot(), world.now);
+    world[a].paused_until = NEVER;
+    world.work(b, "row", 60);
+    world.kill(b);
+    world.roll_back(&snapshot);
+    world[a].booted += world.now - suspended_at;
+    world.set_clock(a, suspended_at);
+    world[a].paused_until = 0;
+    // More than it holds, so that it reserves before its next round.
+    world.ask(a, "row", 1000).unwrap();
+}
+
+#[test]
 fn a_claim_after_a_doubt_takes_a_spare_machine_id_and_moves_back_down() {
     let mut world = pool("machine_ids: 0-1");
     let first = world.serve(0);
