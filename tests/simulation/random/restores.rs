@@ -26,8 +26,9 @@ pub fn restore(run: &mut Schedule) -> Option<()> {
     let record = run.world.clusters[0].pool()?;
     let skew = whole_millis(record.largest_skew);
     let are_spares_empty = SPARES.map(MachineId).all(|machine| {
-        let in_snapshot = snapshot.lease(machine).and_then(|lease| lease.ceiling).unwrap_or_default();
-        in_snapshot.max(run.world.ledger.highest_ceiling(machine)).0 + skew + SECOND < serves_at
+        let stored = [snapshot, &run.world.clusters[0]].map(|cluster| cluster.lease(machine)?.ceiling);
+        stored.into_iter().flatten().fold(run.world.ledger.highest_ceiling(machine), Ord::max).0 + skew + SECOND
+            < serves_at
     });
     let is_quiet = !run.commands.iter().any(|command| run.world.has_effect(*command));
     (are_spares_empty && is_quiet && ran_within_peaks(&run.world.clusters[0], snapshot, serves_at)?).then_some(())?;

@@ -88,3 +88,13 @@ fn a_clock_that_disagrees_with_the_store_claims_nothing() {
         world.one(a, "flake");
     }
 }
+
+#[test]
+fn a_store_clock_that_is_ahead_lengthens_a_span_by_the_skew_at_most() {
+    let mut world = pool("");
+    let a = world.serve(0);
+    world.network.servers = [12 * SECOND; 3];
+    world.run(10 * SECOND);
+    let left = world.span_of(a).ceiling.0 - world.now;
+    assert!((20 * SECOND..=25 * SECOND).contains(&left), "{left} ms are left");
+}

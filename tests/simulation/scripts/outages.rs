@@ -27,6 +27,8 @@ fn an_outage_of_nine_tenths_of_the_duration_refuses_nothing() {
             let warm_up = world.rng.random_range(duration / 5..duration / 2);
             serve_steadily(&mut world, warm_up);
             let renewal = world.intercept(a, writes_lease);
+            let left = world.span_of(a).ceiling.0 - world.now;
+            assert!(left >= duration * 9 / 10 + SECOND, "no time for a call that hangs: {left} ms are left");
             world[a].link.fate = Some(fate);
             world.land(renewal, fate);
             serve_steadily(&mut world, duration * 9 / 10);

@@ -297,6 +297,15 @@ fn thawing() -> Order {
 }
 
 #[test]
+fn advance_does_not_thaw_a_freeze_that_only_the_counter_shows() {
+    let mut world = pool("");
+    world.export_of(BLUE, true);
+    // As `export --freeze` of 0.1.0 leaves it.
+    world.edit_record(BLUE, |record| record.is_handed_over = false);
+    world.must_refuse(BLUE, thawing(), "--force");
+}
+
+#[test]
 fn advance_revives_no_counter_of_a_frozen_pool() {
     let mut world = pool("");
     world.export_of(BLUE, true);
