@@ -4,9 +4,11 @@ FROM ${BUILDER} AS build
 WORKDIR /src
 COPY . .
 # Naming the target keeps crt-static away from proc macros, which cannot be linked statically.
+# Packed relocations save 0.4 MiB of memory.
 RUN target="$(rustc --print host-tuple)" \
  && RUSTFLAGS="-C target-feature=+crt-static" \
-    cargo build --release --locked --bin sideflake --target "$target" --target-dir /target \
+    cargo rustc --release --locked --bin sideflake --target "$target" --target-dir /target \
+      -- -C link-arg=-Wl,-z,pack-relative-relocs \
  && mkdir -p /out/folders/run/sideflake /out/folders/var/lib/sideflake \
  && cp "/target/$target/release/sideflake" /out/sideflake
 
