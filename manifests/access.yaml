@@ -8,7 +8,7 @@ metadata:
   labels:
     app.kubernetes.io/name: sideflake
     app.kubernetes.io/instance: "sideflake"
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 automountServiceAccountToken: false
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -19,7 +19,7 @@ metadata:
   labels:
     app.kubernetes.io/name: sideflake
     app.kubernetes.io/instance: "sideflake"
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
   annotations:
     sideflake/hook-checksum: "e5f226b48fad260e6b956d8728daacfccc9124b39e28d253cad93bfeb5b851d9"
 rules:
@@ -303,7 +303,7 @@ metadata:
   labels:
     app.kubernetes.io/name: sideflake
     app.kubernetes.io/instance: "sideflake"
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: sideflake}
 subjects:
   - kind: ServiceAccount

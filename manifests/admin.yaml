@@ -8,7 +8,7 @@ metadata:
   labels:
     app.kubernetes.io/name: sideflake
     app.kubernetes.io/instance: "sideflake"
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 automountServiceAccountToken: false
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -19,7 +19,7 @@ metadata:
   labels:
     app.kubernetes.io/name: sideflake
     app.kubernetes.io/instance: "sideflake"
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 rules:
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
@@ -47,7 +47,7 @@ metadata:
   labels:
     app.kubernetes.io/name: sideflake
     app.kubernetes.io/instance: "sideflake"
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: sideflake-admin}
 subjects:
   - {kind: ServiceAccount, name: sideflake-admin, namespace: "default"}
@@ -60,7 +60,7 @@ metadata:
   labels:
     app.kubernetes.io/name: sideflake
     app.kubernetes.io/instance: "sideflake"
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
     app.kubernetes.io/component: admin
 spec:
   selector:
@@ -73,7 +73,7 @@ spec:
       labels:
         app.kubernetes.io/name: sideflake
         app.kubernetes.io/instance: "sideflake"
-        app.kubernetes.io/version: "0.2.0"
+        app.kubernetes.io/version: "0.3.0"
         app.kubernetes.io/component: admin
       annotations:
         sideflake/pool-file: |2
@@ -93,7 +93,7 @@ spec:
       serviceAccountName: sideflake-admin
       containers:
         - name: admin
-          image: "sideflake:0.2.0"
+          image: "sideflake:0.3.0"
           imagePullPolicy: IfNotPresent
           terminationMessagePolicy: FallbackToLogsOnError
           securityContext:

@@ -8,7 +8,7 @@ metadata:
   labels:
     app.kubernetes.io/name: sideflake
     app.kubernetes.io/instance: "sideflake"
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 automountServiceAccountToken: false
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -19,7 +19,7 @@ metadata:
   labels:
     app.kubernetes.io/name: sideflake
     app.kubernetes.io/instance: "sideflake"
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 rules:
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
@@ -43,7 +43,7 @@ metadata:
   labels:
     app.kubernetes.io/name: sideflake
     app.kubernetes.io/instance: "sideflake"
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: sideflake-apply}
 subjects:
   - {kind: ServiceAccount, name: sideflake-apply, namespace: "default"}
@@ -56,7 +56,7 @@ metadata:
   labels:
     app.kubernetes.io/name: sideflake
     app.kubernetes.io/instance: "sideflake"
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 spec:
   activeDeadlineSeconds: 240
   backoffLimit: 3
@@ -70,7 +70,7 @@ spec:
       labels:
         app.kubernetes.io/name: sideflake
         app.kubernetes.io/instance: "sideflake"
-        app.kubernetes.io/version: "0.2.0"
+        app.kubernetes.io/version: "0.3.0"
         app.kubernetes.io/component: apply
       annotations:
         sideflake/pool-file: |2
@@ -90,7 +90,7 @@ spec:
       serviceAccountName: sideflake-apply
       containers:
         - name: apply
-          image: "sideflake:0.2.0"
+          image: "sideflake:0.3.0"
           imagePullPolicy: IfNotPresent
           terminationMessagePolicy: FallbackToLogsOnError
           securityContext:

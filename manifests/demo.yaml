@@ -8,7 +8,7 @@ metadata:
   labels:
     app.kubernetes.io/name: sideflake
     app.kubernetes.io/instance: "sideflake"
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
     app.kubernetes.io/component: demo
 spec:
   replicas: 3
@@ -22,7 +22,7 @@ spec:
       labels:
         app.kubernetes.io/name: sideflake
         app.kubernetes.io/instance: "sideflake"
-        app.kubernetes.io/version: "0.2.0"
+        app.kubernetes.io/version: "0.3.0"
         sideflake/pool: "default"
         app.kubernetes.io/component: demo
     spec:
@@ -30,7 +30,7 @@ spec:
       automountServiceAccountToken: false
       initContainers:
         - name: sideflake
-          image: "sideflake:0.2.0"
+          image: "sideflake:0.3.0"
           imagePullPolicy: IfNotPresent
           terminationMessagePolicy: FallbackToLogsOnError
           securityContext:
@@ -76,7 +76,7 @@ spec:
             - {name: sideflake-token, mountPath: /var/run/secrets/kubernetes.io/serviceaccount, readOnly: true}
       containers:
         - name: app
-          image: "sideflake:0.2.0"
+          image: "sideflake:0.3.0"
           imagePullPolicy: IfNotPresent
           args: [next, "snowflake", --every, 1s]
           securityContext:
