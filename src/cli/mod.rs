@@ -13,6 +13,7 @@ mod password;
 mod place;
 mod plan;
 mod recover;
+mod run;
 mod serve;
 mod settings;
 mod signals;
@@ -30,6 +31,7 @@ use settings::Settings;
 const EXAMPLES: &str = "\
 Examples:
   sideflake serve                      Serve a pool that is kept on this machine
+  sideflake run -- pytest              Run a command with a sidecar of its own
   sideflake next snowflake --count 3   Ask it for IDs
   sideflake decode code 4fXk2Qa        Ask what an ID holds
   sideflake plan --total 6B            Compare the kinds of ID
@@ -51,6 +53,7 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     Serve(serve::Serve),
+    Run(run::Run),
     Apply(manage::Apply),
     Next(ask::Next),
     Decode(lookup::Decode),
@@ -80,14 +83,17 @@ pub fn main() -> ExitCode {
     }
     let matches = Cli::command().get_matches();
     let Cli { command, mut settings } = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
-    settings.has_store_flag = matches.value_source("store") == Some(ValueSource::CommandLine);
+    let has_flag = |name| matches.value_source(name) == Some(ValueSource::CommandLine);
+    settings.has_store_flag = has_flag("store");
     let runtime = match tokio::runtime::Builder::new_current_thread().enable_all().build() {
         Ok(runtime) => runtime,
         Err(error) => return exit::report(Err(error.into())),
     };
+    let mut code = ExitCode::SUCCESS;
     let result = runtime.block_on(async {
         match command {
             Command::Serve(command) => command.run(&settings).await,
+            Command::Run(command) => command.run(&settings, has_flag("socket")).await.map(|its_own| code = its_own),
             Command::Apply(command) => command.run(&settings).await,
             Command::Next(command) => command.run(&settings).await,
             Command::Decode(command) => command.run(&settings).await,
@@ -114,5 +120,5 @@ pub fn main() -> ExitCode {
     });
     // A name lookup or a disk that hangs must not hold up the exit.
     runtime.shutdown_background();
-    exit::report(result)
+    if result.is_ok() { code } else { exit::report(result) }
 }

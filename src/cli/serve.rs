@@ -2,10 +2,12 @@
 
 use std::collections::BTreeSet;
 use std::io::IsTerminal;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
 
 use anyhow::{Context, Result};
 use clap::{Args, ValueEnum};
+use tokio::net::TcpListener;
 use tracing::{Level, info, warn};
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
@@ -51,14 +53,39 @@ enum LogFormat {
     Text,
 }
 
+/// A sidecar whose listeners are open, for `serve::run`.
+pub struct Bound {
+    pub sidecar: Rc<Sidecar>,
+    pub socket: Socket,
+    pub metrics: TcpListener,
+    local_pool: Option<Pool>,
+}
+
 impl Serve {
     pub async fn run(self, settings: &Settings) -> Result<()> {
-        let format = self.log_format.unwrap_or(if in_container() { LogFormat::Json } else { LogFormat::Text });
-        start_logging(format);
-        let shutdown = termination()?;
+        self.start_logging(Level::INFO);
+        let (shutdown, path) = (termination()?, settings.socket()?);
+        let bound = self.bind(settings, &path).await?;
+        if let Some(pool) = bound.local_pool.filter(|_| self.log_format() == LogFormat::Text) {
+            suggest_request(&pool, &path)?;
+        }
+        Ok(serve::run(bound.sidecar, bound.socket, bound.metrics, shutdown).await?)
+    }
+
+    pub fn start_logging(&self, level: Level) {
+        let layer =
+            tracing_subscriber::fmt::layer().with_writer(std::io::stderr).with_target(false).log_internal_errors(false);
+        let layer = match self.log_format() {
+            LogFormat::Json => layer.json().flatten_event(true).boxed(),
+            LogFormat::Text => layer.with_ansi(std::io::stderr().is_terminal()).boxed(),
+        };
+        // The libraries would log a line for each failed call.
+        tracing_subscriber::registry().with(layer).with(Targets::new().with_target("sideflake", level)).init();
+    }
+
+    pub async fn bind(&self, settings: &Settings, path: &Path) -> Result<Bound> {
         let (stores, namespace) = settings.stores().await?;
-        let path = settings.socket()?;
-        let socket = Socket::bind(&path)?;
+        let socket = Socket::bind(path)?;
         let listener = serve::bind_metrics(self.metrics_addr.as_deref(), in_container()).await.with_context(|| {
             format!(
                 "cannot listen on {} (pass another --metrics-addr HOST:PORT)",
@@ -67,28 +94,22 @@ impl Serve {
         })?;
         let local_pool = self.prepare_local_pool(&stores).await?;
         // Only now, because applying a local pool needs the store's own key.
-        let stores = Stores { key_file: self.key_file.map(KeyFile), ..stores };
+        let stores = Stores { key_file: self.key_file.clone().map(KeyFile), ..stores };
 
         // A pod without credentials goes on, to say so on its socket and probes.
         let cluster = if let PoolStore::Kubernetes(store) = &stores.pool { store.cluster().await.ok() } else { None };
         let (metrics, named) = (listener.local_addr()?, Some(&namespace).filter(|name| !name.is_empty()));
         info!(socket = %path.display(), %metrics, pool = %settings.pool, namespace = named, cluster, "serving");
-        if let Some(pool) = local_pool.filter(|_| format == LogFormat::Text) {
-            let takes_no_content = pool.in_service().filter(|(_, each)| !each.kind.takes_content());
-            if let Some((name, _)) = takes_no_content.max_by_key(|(name, _)| name.as_str() == "snowflake") {
-                let socket = std::path::absolute(&path)?;
-                let socket = shlex::try_quote(socket.to_str().unwrap_or_default())?;
-                print_to_stderr(format_args!(
-                    "\nTry it:\n  curl --unix-socket {socket} http://localhost/v1/ids/{name}\n"
-                ));
-            }
-        }
         let (pod, place) = (pod_name(&stores).await, settings.place(&stores, &namespace)?);
         let wanted =
-            Some(self.generators.into_iter().flatten().collect::<BTreeSet<_>>()).filter(|names| !names.is_empty());
+            Some(self.generators.iter().flatten().cloned().collect::<BTreeSet<_>>()).filter(|names| !names.is_empty());
         let metrics = Metrics::new(settings.pool.as_str(), &namespace)?;
         let sidecar = Sidecar::new(place.pool, &place.store, stores, metrics, &pod, wanted);
-        Ok(serve::run(sidecar, socket, listener, shutdown).await?)
+        Ok(Bound { sidecar, socket, metrics: listener, local_pool })
+    }
+
+    fn log_format(&self) -> LogFormat {
+        self.log_format.unwrap_or(if in_container() { LogFormat::Json } else { LogFormat::Text })
     }
 
     async fn prepare_local_pool(&self, stores: &Stores) -> Result<Option<Pool>> {
@@ -109,6 +130,16 @@ impl Serve {
     }
 }
 
+fn suggest_request(pool: &Pool, socket: &Path) -> Result<()> {
+    let takes_no_content = pool.in_service().filter(|(_, each)| !each.kind.takes_content());
+    if let Some((name, _)) = takes_no_content.max_by_key(|(name, _)| name.as_str() == "snowflake") {
+        let socket = std::path::absolute(socket)?;
+        let socket = shlex::try_quote(socket.to_str().unwrap_or_default())?;
+        print_to_stderr(format_args!("\nTry it:\n  curl --unix-socket {socket} http://localhost/v1/ids/{name}\n"));
+    }
+    Ok(())
+}
+
 /// With its namespace, since the pods of several namespaces may share a pool.
 async fn pod_name(stores: &Stores) -> String {
     let name =
@@ -122,15 +153,4 @@ type ListedName = Option<Name>;
 
 fn listed_name(text: &str) -> Result<ListedName, String> {
     Some(text.trim()).filter(|name| !name.is_empty()).map(str::parse).transpose()
-}
-
-fn start_logging(format: LogFormat) {
-    let layer =
-        tracing_subscriber::fmt::layer().with_writer(std::io::stderr).with_target(false).log_internal_errors(false);
-    let layer = match format {
-        LogFormat::Json => layer.json().flatten_event(true).boxed(),
-        LogFormat::Text => layer.with_ansi(std::io::stderr().is_terminal()).boxed(),
-    };
-    // The libraries would log a line for each failed call.
-    tracing_subscriber::registry().with(layer).with(Targets::new().with_target("sideflake", Level::INFO)).init();
 }
