@@ -97,14 +97,13 @@ impl Metrics {
             pool_record_missing: gauge("pool_record_missing", "1 while the store has no pool record.")?,
             pool_record_copy: gauge("pool_record_copy", "1 while the pool record is a copy that awaits `recover`.")?,
             lease_needed: gauge("lease_needed", "1 unless no generator in use needs a machine ID.")?,
-            pulse_left_out: gauge("pulse_left_out", "1 while this sidecar may not use the pulse.")?,
+            pulse_left_out: gauge(
+                "pulse_left_out",
+                "1 while this sidecar may not use the pulse, and so reserves nothing.",
+            )?,
             pulse_silence: gauge("pulse_silence_seconds", "The sum of the pool's doubtful silences.")?,
             last_doubt: gauge("last_doubt_timestamp_seconds", "When the last doubtful silence ended, or 0.")?,
-            skips: counters(
-                "skips_total",
-                "Times that a counter skipped ahead after a doubt.",
-                &["generator", "capped"],
-            )?,
+            skips: counters("skips_total", "Times that a counter skipped ahead after a doubt.", &["generator"])?,
             skipped_values: counters("skipped_values_total", "Values skipped after doubts.", &["generator"])?,
             pool_probes: counters("pool_probes_total", "Leases read at random, by state.", &["state"])?,
             clock_backward_jumps: counter("clock_backward_jumps_total", "Steps back of the clock by more than 10 ms.")?,
@@ -143,7 +142,7 @@ impl Metrics {
         }
         if reserves_blocks {
             RESULTS.iter().for_each(|result| drop(self.counter_reservations.with_label_values(&[name, result])));
-            ["true", "false"].iter().for_each(|capped| drop(self.skips.with_label_values(&[name, capped])));
+            self.skips.with_label_values(&[name]);
             self.skipped_values.with_label_values(&[name]);
         }
     }

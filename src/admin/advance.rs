@@ -7,10 +7,10 @@ use std::rc::Rc;
 use jiff::civil::Date;
 
 use super::list::{Lines, PassedOver};
-use super::survey::{SMALL, Survey};
+use super::silence::PulseReading;
+use super::survey::Survey;
 use super::{Admin, AdminError};
-use crate::id::number::MAX_EXACT_INTEGER;
-use crate::pool::{BlockKind, GeneratorSpec, Kind, Name};
+use crate::pool::{BlockKind, CounterStore, GeneratorSpec, Kind, Name};
 use crate::record::{Address, Counter, Frozen, Lane, PoolRecord, Record};
 use crate::store::Store;
 
@@ -46,6 +46,7 @@ pub(super) struct Draft<'a> {
     record: Rc<PoolRecord>,
     address: Address,
     before: Option<Counter>,
+    pulse: Option<PulseReading>,
     /// The present period.
     today: Lane,
     /// For each lane, the lowest value that may be issued afterwards.
@@ -97,9 +98,18 @@ impl<S: Store> Admin<'_, S> {
         let (spec, address) = counter_of(&record, name)?;
         let reply = self.read(&address).await?;
         let today = spec.kind.calendar().map(|calendar| calendar.period_at(reply.time).date);
-        let before = reply.counter().map(|(counter, _)| counter).filter(|counter| counter.is_whole(&spec.kind));
+        let mut before = reply.counter().map(|(counter, _)| counter).filter(|counter| counter.is_whole(&spec.kind));
+        let is_guarded = spec.kind.counter_store() == Some(CounterStore::Pool);
+        let pulse = if is_guarded { self.read_pulse(record.pool.restores).await? } else { None };
+        // It counts as frozen even if no sidecar has come to freeze it yet.
+        if let Some((counter, pulse)) = before.as_mut().zip(pulse.as_ref()).filter(|(it, _)| it.frozen.is_none())
+            && pulse.silent_for().is_none()
+            && pulse.skip(&record, name, &mut counter.clone()).is_some_and(|skip| skip.values.is_err())
+        {
+            counter.frozen = Some(Frozen::Doubted);
+        }
         let (marks, objections, passed_over) = Default::default();
-        let mut draft = Draft { name, spec, record, address, before, today, marks, objections, passed_over };
+        let mut draft = Draft { name, spec, record, address, before, pulse, today, marks, objections, passed_over };
         let is_exported = draft.before.as_ref().is_some_and(|counter| counter.frozen == Some(Frozen::Exported));
         if is_exported || (draft.needs_mending() && self.is_handed_over(Some(&draft.record)).await?) {
             draft.objections.push(format!(
@@ -176,7 +186,11 @@ impl<S: Store> Admin<'_, S> {
         let mut warnings: Vec<_> =
             draft.objections.iter().map(|objection| format!("--force overrides: {objection}")).collect();
         let mut notes = Vec::from_iter(draft.passed_over.note());
-        if draft.needs_mending() {
+        if draft.before.as_ref().is_some_and(|counter| counter.frozen == Some(Frozen::Doubted))
+            && draft.marks.values().all(|it| *it == 0)
+        {
+            notes.push("this takes your word that etcd was not restored".into());
+        } else if draft.needs_mending() {
             warnings.push(
                 "this command cannot know which IDs sidecars still hold. Mending starts with stopping them all; if any \
                  is running, stop the sidecars now and advance past the IDs issued since"
@@ -225,19 +239,7 @@ impl Draft<'_> {
         if value > space {
             return Err(AdminError::Invalid(format!("{value} is past the end of {name}, which counts below {space}")));
         }
-        let reached = self.reached(lane).max(paced).min(space);
-        // A period's values are back in the next, and so are cheaper than others.
-        let affordable = (space - reached) / if lane.is_some() { 2 } else { 20 };
-        let is_number = kind.pace().is_none() && lane.is_none();
-        let cause = if value.saturating_sub(reached) > affordable {
-            Some(format!("would use up {:.1}% of the values of {name}", 100.0 * value as f64 / space as f64))
-        } else if is_number && reached > kind.blocks.start && value / 100 > reached.max(SMALL) {
-            Some(format!("is over a hundred times the {reached} that {name} has reached"))
-        } else if is_number && reached < MAX_EXACT_INTEGER && value >= MAX_EXACT_INTEGER {
-            Some(format!("takes {name} past 2^53, from where JavaScript rounds numbers"))
-        } else {
-            None
-        };
+        let cause = kind.slip(name, self.reached(lane).max(paced).min(space), value);
         self.objections.extend(cause.map(|cause| format!("--to {value} {cause}; check its digits")));
         self.marks.insert(lane, value);
         Ok(())
@@ -263,6 +265,7 @@ impl Draft<'_> {
         };
         if self.needs_mending() {
             counter.frozen = None;
+            self.pulse.iter().for_each(|pulse| pulse.forgive(&mut counter));
             counter.close(self.today.and_then(|today| today.yesterday().ok()));
         }
         let floors = record.floors.iter().filter(|((generator, _), _)| generator == self.name);

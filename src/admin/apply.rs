@@ -2,12 +2,15 @@
 
 use std::rc::Rc;
 
+use jiff::civil::Date;
+
+use super::creation::needs_leave;
 use super::incarnation::is_copied_counter;
-use super::objects::is_unset;
+use super::objects::{is_unset, may_be_forgotten};
 use super::source::Source;
 use super::{Admin, AdminError, Creation, StoredPool, concurrently, objects_of, until_settled};
 use crate::id::key::PoolKey;
-use crate::pool::{CounterStore, Pool, PoolFile, Resolved};
+use crate::pool::{CounterStore, Pool, PoolFile, Resolved, Restores};
 use crate::record::{Address, Frozen, Lease, PoolRecord, Record, Reply};
 use crate::store::Store;
 
@@ -28,7 +31,8 @@ pub struct Report {
 /// Where the settings that are installed come from.
 #[derive(Clone, Copy)]
 pub(super) enum Origin<'a> {
-    File(&'a PoolFile),
+    /// With the date of the leave to create.
+    File(&'a PoolFile, Option<Date>),
     Export(&'a Source<'a>),
 }
 
@@ -38,17 +42,19 @@ impl<S: Store> Admin<'_, S> {
         until_settled(async || {
             let reply = self.read(&Address::Pool).await?;
             let (store_time, stored) = (reply.time, reply.pool());
-            options.creation.check_date(store_time)?;
             self.check_original(&stored).await?;
             let resolved = self.resolve(file, stored.as_ref().map(|(record, _)| &**record))?;
+            let needs_leave = needs_leave(&resolved.pool, self.store.is_local());
+            let created = stored.as_ref().and_then(|(record, _)| record.created);
+            let origin = Origin::File(file, options.creation.date(needs_leave, created, store_time)?);
             if stored.is_none()
-                && let Err(refusal) = options.creation.check(&resolved.pool, self.store.is_local(), store_time)
+                && let Err(refusal) = options.creation.check(needs_leave, store_time)
             {
                 // What is left of a lost pool gives a better message.
-                self.install(&stored, resolved, new_key, Origin::File(file), true).await?;
+                self.install(&stored, resolved, new_key, origin, true).await?;
                 return Err(refusal);
             }
-            self.install(&stored, resolved, new_key, Origin::File(file), options.dry_run).await
+            self.install(&stored, resolved, new_key, origin, options.dry_run).await
         })
         .await
     }
@@ -106,21 +112,25 @@ impl<S: Store> Admin<'_, S> {
             ));
         }
         let is_listed = |address| previous.as_ref().is_some_and(|record| record.lists(address));
-        let may_lack = previous.as_ref().is_some_and(|record| record.may_lack_generators);
-        let is_lost = |(address, reply): &&(Address, Reply)| {
-            is_copied_counter(reply)
-                || is_unset(reply) && (may_lack || previous.as_ref().is_some_and(|it| it.lists(address)))
-        };
-        for (address, _) in objects.iter().filter(is_lost) {
-            if let Address::Counter(name, _) = address
-                && !pool.generators[name].is_retired
-            {
-                warnings.push(format!("the counter of {name} is lost; mend it with `sideflake advance {name}`"));
+        let pulse = self.pulse_for_new_counters(&objects, &pool).await?;
+        for (address, reply) in &objects {
+            let Address::Counter(name, _) = address else { continue };
+            if is_copied_counter(reply) || is_unset(reply) && is_listed(address) {
+                let warning = format!("the counter of {name} is lost; mend it with `sideflake advance {name}`");
+                warnings.extend((!pool.generators[name].is_retired).then_some(warning));
+            } else if is_unset(reply) && may_be_forgotten(address, stored, pulse.as_ref()) {
+                warnings.push(format!(
+                    "the counter of {name} is lost, because the pool may have been restored from before it was added. \
+                     If it is new, run `sideflake advance {name} --to 0`. Otherwise give its IDs with --past-ids"
+                ));
             }
         }
         let key = self.settle_key(previous.as_deref(), new_key, source.is_some(), dry_run).await?;
         let mut record = PoolRecord::new(pool.clone(), &key, previous.as_deref());
-        record.may_lack_generators &= !matches!(origin, Origin::File(file) if file.0.contains_key("generators"));
+        if let Origin::File(file, created) = origin {
+            record.may_lack_generators &= !file.0.contains_key("generators");
+            record.created = created;
+        }
         source.inspect(|source| source.raise_record(&mut record));
         let is_frozen = match source {
             Some(source) => source.leaves_frozen(),
@@ -140,6 +150,11 @@ impl<S: Store> Admin<'_, S> {
             warnings.extend(self.start_marks(&reachable).await?);
             self.raise_leases(stored, &record).await?;
             self.settle_counters(stored, &reachable, is_frozen, source).await?;
+            // Nobody has beaten the pulse meanwhile, and that is no reason for a doubt.
+            if previous.as_ref().is_some_and(|it| it.pool.restores != pool.restores) && pool.restores == Restores::Guard
+            {
+                self.clear_pulse_holder().await?;
+            }
             self.store_record(stored, &record).await?;
         }
         Ok(Report { pool, created: previous.is_none(), changes, warnings })
@@ -190,6 +205,7 @@ impl<S: Store> Admin<'_, S> {
 
 fn is_used(reply: &Reply) -> bool {
     match &reply.found {
+        Some((_, version)) if version.is_foreign => true,
         Some((Record::Lease(lease), _)) => lease.ceiling > Lease::UNUSED.ceiling,
         Some((Record::Counter(Some(counter)), _)) => counter.used,
         _ => false,

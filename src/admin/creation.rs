@@ -19,27 +19,45 @@ pub enum Creation {
     /// Only a local pool, or one with no counter of its own.
     #[default]
     Unstated,
-    Allowed,
+    Always,
+    /// As `Until`, with the store's date.
+    Today,
     /// Until this day has ended in every time zone.
     Until(Date),
     Forbidden,
 }
 
 impl Creation {
-    /// A distant date is refused even while the pool exists: it would still hold on the day of a wipe.
-    pub(super) fn check_date(self, store_time: UnixMs) -> Result<(), AdminError> {
+    /// The date for the record to store. One that is distant, or later than the stored one, is refused even while the
+    /// pool exists: it would still hold on the day of a wipe.
+    pub(super) fn date(
+        self,
+        needs_leave: bool,
+        stored: Option<Date>,
+        store_time: UnixMs,
+    ) -> Result<Option<Date>, AdminError> {
         let today = day_at(store_time);
-        match self {
-            Self::Until(date) if (date - today).get_days() > MOST_DAYS_AHEAD => Err(AdminError::Unsafe(format!(
+        let date = match self {
+            Self::Today => today,
+            Self::Until(date) => date,
+            Self::Unstated | Self::Always | Self::Forbidden => return Ok(stored),
+        };
+        match stored.filter(|_| needs_leave) {
+            Some(created) if date > created => Err(AdminError::Unsafe(format!(
+                "this pool was created with --create {created}. A later date, such as {date}, would let a lost pool \
+                 start over and repeat its IDs, so nothing was written. Do not compute the date, but write it down:\n\
+                 --create {created}\n\
+                 or, with Helm:  --set apply.create={created}"
+            ))),
+            _ if (date - today).get_days() > MOST_DAYS_AHEAD => Err(AdminError::Unsafe(format!(
                 "--create {date} is more than {MOST_DAYS_AHEAD} days ahead, and until then a lost pool would start \
                  over and repeat its IDs; give the day of the first install, such as today's, {today}"
             ))),
-            _ => Ok(()),
+            _ => Ok(stored.or(needs_leave.then_some(date))),
         }
     }
 
-    pub(super) fn check(self, pool: &Pool, is_local: bool, store_time: UnixMs) -> Result<(), AdminError> {
-        let counts = pool.generators.values().any(|each| each.kind.counter_store() == Some(CounterStore::Pool));
+    pub(super) fn check(self, needs_leave: bool, store_time: UnixMs) -> Result<(), AdminError> {
         let cause = match self {
             Self::Forbidden => {
                 return Err(AdminError::Unsafe(
@@ -48,8 +66,8 @@ impl Creation {
                         .into(),
                 ));
             }
-            _ if is_local || !counts => return Ok(()),
-            Self::Allowed => return Ok(()),
+            _ if !needs_leave => return Ok(()),
+            Self::Always | Self::Today => return Ok(()),
             Self::Until(date) if day_at(store_time - LAST_ZONE) <= date => return Ok(()),
             Self::Until(date) => format!("--create {date} has expired"),
             Self::Unstated => "--create is not set".into(),
@@ -64,6 +82,11 @@ impl Creation {
              If this pool has issued IDs before, run `sideflake recover` instead, with an export if you have one"
         )))
     }
+}
+
+/// Only a counter in the pool's own store starts over with it.
+pub(super) fn needs_leave(pool: &Pool, is_local: bool) -> bool {
+    !is_local && pool.generators.values().any(|each| each.kind.counter_store() == Some(CounterStore::Pool))
 }
 
 fn day_at(time: UnixMs) -> Date {

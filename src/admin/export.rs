@@ -5,11 +5,12 @@ use std::rc::Rc;
 
 use serde::{Deserialize, Serialize};
 
-use super::silence::{DAY, PulseReading, forgotten, skip};
+use super::silence::PulseReading;
 use super::{Admin, AdminError, objects_of, until_settled};
 use crate::id::key::PoolKey;
-use crate::pool::{Kind, Name};
+use crate::pool::Name;
 use crate::record::{Address, Counter, Fields, Frozen, LeaseState, PoolRecord, Record, Reply, check_format};
+use crate::reserve::{Skip, ways_on};
 use crate::store::Store;
 use crate::time::UnixMs;
 
@@ -58,11 +59,16 @@ impl<S: Store> Admin<'_, S> {
         let mut record = PoolRecord::clone(&stored);
         record.hand_over();
         self.swap(&Address::Pool, Some(version), Record::Pool(Rc::new(record))).await?;
+        let pulse = self.read_pulse(stored.pool.restores).await?;
         for (name, generator) in &stored.pool.generators {
             let Some(blocks) = generator.kind.blocks() else { continue };
             self.revise(&Address::Counter(name.clone(), blocks.store), |found| {
-                let counter =
+                let mut counter =
                     exportable(name, if let Some(Record::Counter(counter)) = found { counter } else { None })?;
+                // No sidecar will skip it any more.
+                if let Some(pulse) = pulse.as_ref().filter(|_| counter.frozen.is_none()) {
+                    skip_for_export(pulse, &stored, name, &mut counter)?;
+                }
                 Ok(Some(Record::Counter(Some(Counter { frozen: Some(Frozen::Exported), ..counter }))))
             })
             .await?;
@@ -101,17 +107,33 @@ impl<S: Store> Admin<'_, S> {
             }
         }
         // Last, so that it knows of every restore that came before the other readings.
-        self.read_pulse().await?.inspect(|pulse| export.allow_for_silence(pulse, (self.clock)().wall));
+        // A copy is only for `recover`, which skips by itself.
+        let pulse = self.read_pulse(record.pool.restores).await?.filter(|_| !is_copy);
+        pulse.iter().try_for_each(|pulse| export.allow_for_silence(pulse))?;
         Ok(export)
     }
 }
 
 fn exportable(name: &Name, counter: Option<Counter>) -> Result<Counter, AdminError> {
-    counter.filter(|counter| counter.frozen != Some(Frozen::Lowered)).ok_or_else(|| {
+    counter.filter(|counter| !counter.awaits_advance()).ok_or_else(|| {
         AdminError::Unsafe(format!(
-            "the counter of {name} is lost or went back; mend it with `sideflake advance {name}` first"
+            "the counter of {name} is lost or frozen; mend it with `sideflake advance {name}` first"
         ))
     })
+}
+
+fn skip_for_export(
+    pulse: &PulseReading,
+    record: &PoolRecord,
+    name: &Name,
+    counter: &mut Counter,
+) -> Result<(), AdminError> {
+    let Some(Skip { values: Err(cause), .. }) = pulse.skip(record, name, counter) else { return Ok(()) };
+    let first = if pulse.silent_for().is_some() { "Start the pulse pod, and wait until it is ready. " } else { "" };
+    Err(AdminError::Unsafe(format!(
+        "the pulse was silent, as after a restore, and {cause}. {first}{}. Then export again",
+        ways_on(name)
+    )))
 }
 
 #[derive(Serialize, Deserialize)]
@@ -158,26 +180,15 @@ impl Export {
     }
 
     /// Goes past all that a restore may have made the store forget, as the source's own sidecars would.
-    fn allow_for_silence(&mut self, pulse: &PulseReading, own_time: UnixMs) {
-        let pool = &self.record.pool;
+    fn allow_for_silence(&mut self, pulse: &PulseReading) -> Result<(), AdminError> {
         // One wrong date from the store can leave a doubt far in the future, which would bar the target's machine IDs.
-        let doubted = pulse.doubted().map(|time| time.min(own_time.max(pulse.time)));
+        let doubted = pulse.doubts().last.map(|time| time.min(pulse.latest_time()));
         self.ceiling =
             self.ceiling.max(doubted.and_then(|time| self.record.quarantine(time).ceiling).unwrap_or_default());
-        for (name, counter) in &mut self.counters {
-            let silence = pulse.unanswered(&pool.generators[name].kind, counter);
-            if let Kind::Block(kind) = &pool.generators[name].kind
-                && !silence.is_zero()
-            {
-                let floors = self.record.floors.iter().filter(|((generator, _), _)| generator == name);
-                floors.for_each(|((_, lane), floor)| counter.raise(*lane, *floor));
-                let values = forgotten(kind, counter, silence, pool);
-                skip(kind, counter, pulse.time, |_| values);
-                // Earlier periods may have been used without a trace.
-                let oldest = kind.calendar().map(|it| it.period_at(pulse.time.min(own_time) - DAY).date);
-                counter.close(oldest.and_then(|day| day.yesterday().ok()));
-            }
+        for (name, counter) in self.counters.iter_mut().filter(|(_, counter)| counter.frozen.is_none()) {
+            skip_for_export(pulse, &self.record, name, counter)?;
         }
+        Ok(())
     }
 
     pub fn to_json(&self) -> String {

@@ -5,17 +5,23 @@ use std::rc::Rc;
 
 use super::{Admin, AdminError, StoredPool, objects_of};
 use crate::pool::CounterStore;
-use crate::record::{Address, Call, Counter, Frozen, Outcome, PoolRecord, Record, Reply, StoreError, Version};
+use crate::record::{Address, Call, Counter, Frozen, Lease, Outcome, PoolRecord, Record, Reply, StoreError, Version};
 use crate::store::Store;
 
 impl<S: Store> Admin<'_, S> {
-    /// A counter that is a copy may be older than its source, so it reads as one that went back.
+    /// A record that is a copy, or that somebody else wrote, may be older than the truth. It reads as one that says so
+    /// itself, and so it stays what it is when a command writes it back.
     pub(super) async fn read(&self, address: &Address) -> Outcome {
         let mut reply = self.read_as_stored(address).await?;
-        if is_copied_counter(&reply)
-            && let Some((Record::Counter(Some(counter)), _)) = &mut reply.found
-        {
-            counter.frozen = Some(Frozen::Lowered);
+        match &mut reply.found {
+            Some((Record::Counter(Some(counter)), version)) if version.is_copy(&counter.incarnation) => {
+                counter.frozen = Some(Frozen::Lost);
+            }
+            Some((Record::Lease(lease), version)) if version.is_foreign => *lease = Lease::default(),
+            Some((Record::Pool(record), version)) if version.is_foreign => {
+                Rc::make_mut(record).incarnation = Some("foreign".into());
+            }
+            _ => {}
         }
         Ok(reply)
     }
@@ -29,17 +35,17 @@ impl<S: Store> Admin<'_, S> {
         let write = async |expected: Option<Version>, record| {
             self.store.call(&Call::Swap { address: address.clone(), expected, record }).await
         };
-        let first = stamped(record, expected.as_ref());
+        let first = with_incarnation(record, expected.as_ref());
         let reply = write(expected, first.clone()).await?;
         let version = reply.found.as_ref().map(|(_, version)| version.clone());
-        let second = stamped(first.clone(), version.as_ref());
+        let second = with_incarnation(first.clone(), version.as_ref());
         if second == first { Ok(reply) } else { write(version, second).await }
     }
 
     /// Writes only if that changes something.
     pub(super) async fn store_record(&self, stored: &StoredPool, record: &PoolRecord) -> Result<(), AdminError> {
         let (previous, version) = stored.clone().unzip();
-        let record = stamped(Record::Pool(Rc::new(record.clone())), version.as_ref());
+        let record = with_incarnation(Record::Pool(Rc::new(record.clone())), version.as_ref());
         if previous.map(Record::Pool).as_ref() != Some(&record) {
             self.swap(&Address::Pool, version, record).await?;
         }
@@ -62,8 +68,8 @@ impl<S: Store> Admin<'_, S> {
             return Ok(());
         }
         Err(AdminError::Unsafe(
-            "this pool is a copy, as after a restore from a backup, and its source may have issued more or may still \
-             run. Once the source is gone and its sidecars have stopped, run `sideflake recover`"
+            "this pool is a copy, or somebody else has written its record, as after a restore from a backup. Its source \
+             may have issued more or may still run. Once the source is gone and its sidecars have stopped, run `sideflake recover`"
                 .into(),
         ))
     }
@@ -74,7 +80,7 @@ pub(super) fn is_copied_counter(reply: &Reply) -> bool {
 }
 
 /// `record` as it is to be stored over `version`. A pool record that is a copy stays one.
-fn stamped(record: Record, version: Option<&Version>) -> Record {
+fn with_incarnation(record: Record, version: Option<&Version>) -> Record {
     let own = version.and_then(Version::own_incarnation);
     match record {
         Record::Counter(Some(counter)) => Record::Counter(Some(Counter { incarnation: own, ..counter })),

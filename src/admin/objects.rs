@@ -6,9 +6,10 @@
 
 use std::time::Duration;
 
+use super::silence::PulseReading;
 use super::source::Source;
 use super::{Admin, AdminError, StoredPool, concurrently, until_settled};
-use crate::pool::Pool;
+use crate::pool::{CounterStore, Pool};
 use crate::record::{Address, Counter, Frozen, Lease, PoolRecord, Record, Reply, StoreError};
 use crate::reserve::clocks_agree;
 use crate::store::Store;
@@ -25,15 +26,17 @@ impl<S: Store> Admin<'_, S> {
         if blanks.is_empty() {
             return Ok(());
         }
+        let pulse = self.pulse_for_new_counters(objects, pool).await?;
         self.expect_pool(stored).await?;
 
-        let may_lack_generators = stored.as_ref().is_some_and(|(record, _)| record.may_lack_generators);
         let starts =
             blanks.into_iter().filter(|(_, reply, _)| is_unset(reply)).filter_map(|(address, reply, own_time)| {
                 let listing = stored.as_ref().map(|(record, _)| record).filter(|record| record.lists(address));
                 let start = match (address, listing) {
-                    (Address::Counter(name, _), None) if !may_lack_generators => {
-                        Record::Counter(Some(Counter::unused(&pool.generators[name].kind, pool.shard)))
+                    (Address::Counter(name, _), None) if !may_be_forgotten(address, stored, pulse.as_ref()) => {
+                        let mut counter = Counter::unused(&pool.generators[name].kind, pool.shard);
+                        pulse.iter().for_each(|pulse| pulse.forgive(&mut counter));
+                        Record::Counter(Some(counter))
                     }
                     (Address::Lease(_), None) => Record::Lease(Lease::UNUSED),
                     (Address::Lease(_), Some(record))
@@ -52,6 +55,16 @@ impl<S: Store> Admin<'_, S> {
             })
             .await?;
         if settled.contains(&false) { Err(StoreError::Conflict.into()) } else { Ok(()) }
+    }
+
+    pub(super) async fn pulse_for_new_counters(
+        &self,
+        objects: &[(Address, Reply)],
+        pool: &Pool,
+    ) -> Result<Option<PulseReading>, StoreError> {
+        let is_new =
+            |(address, reply): &(_, _)| matches!(address, Address::Counter(_, CounterStore::Pool)) && is_unset(reply);
+        if objects.iter().any(is_new) { self.read_pulse(pool.restores).await } else { Ok(None) }
     }
 
     /// Creates those that are missing. Gives all that were unset as they now stand, each with the own time of that reply.
@@ -146,6 +159,13 @@ impl<S: Store> Admin<'_, S> {
         }
         Ok(())
     }
+}
+
+/// Whether a counter that the record does not list may have been in use before a restore.
+pub(super) fn may_be_forgotten(address: &Address, stored: &StoredPool, pulse: Option<&PulseReading>) -> bool {
+    stored.as_ref().is_some_and(|(record, _)| record.may_lack_generators)
+        || matches!(address, Address::Counter(_, CounterStore::Pool))
+            && pulse.is_some_and(|it| it.may_hide_generators())
 }
 
 /// Missing or blank.

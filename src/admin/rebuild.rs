@@ -6,16 +6,18 @@
 use std::time::Duration;
 
 use super::incarnation::is_copied_counter;
-use super::silence::{forgotten, skip};
+use super::silence::PulseReading;
 use super::{Admin, AdminError, Export, StoredPool, concurrently};
 use crate::pool::{BlockKind, CounterStore, Kind, Name};
 use crate::record::{Address, Counter, Frozen, Lease, LeaseState, PoolRecord, Record, Reply};
-use crate::reserve::{CALL_TIMEOUT, clocks_agree};
+use crate::reserve::{CALL_TIMEOUT, Skipper, clocks_agree};
 use crate::store::Store;
 use crate::time::UnixMs;
 
 /// The store's clock shows whole seconds.
 const SECOND: Duration = Duration::from_secs(1);
+/// A `code` generator goes on by itself only if it can skip this many values.
+const FEWEST_SKIPPED: u64 = 1_000_000_000;
 
 pub(super) struct Rebuild<'a> {
     pub stored: &'a StoredPool,
@@ -71,8 +73,9 @@ impl<S: Store> Admin<'_, S> {
             objects.into_iter().partition(|(address, _)| matches!(address, Address::Lease(_)));
 
         let mut rebuilt = Rebuilt::default();
-        let is_live =
-            self.is_pulse_beating().await? || plan.stored.is_none() && leases.iter().any(|(_, it)| is_held(it));
+        let pulse = self.read_pulse(plan.record.pool.restores).await?;
+        let is_live = pulse.as_ref().is_some_and(|pulse| self.is_beating(pulse))
+            || plan.stored.is_none() && leases.iter().any(|(_, it)| is_held(it));
         let time = own_time.max(plan.store_time);
         // These counters are written last, so this holds after an interrupted run too.
         let is_intact = counters.iter().any(|(_, reply)| is_original(reply));
@@ -86,10 +89,14 @@ impl<S: Store> Admin<'_, S> {
         })
         .await?;
 
+        // This command accounts for the time since the backup, so the copied pulse need raise no doubt.
+        if pulse.is_some() && !is_live && !is_intact && !plan.dry_run {
+            self.clear_pulse_holder().await?;
+        }
         // A backup that holds the pool may well hold its Redis too, and nothing there shows a copy.
         for (address, reply) in in_redis.iter().filter(|_| plan.is_copy && !is_intact) {
             if let (Address::Counter(name, _), Some((counter, _))) = (address, reply.clone().counter()) {
-                let frozen = counter.frozen.or(Some(Frozen::Lowered));
+                let frozen = counter.frozen.or(Some(Frozen::Lost));
                 rebuilt.frozen.push(name.clone());
                 self.replace(plan, address, reply, Record::Counter(Some(Counter { frozen, ..counter }))).await?;
             }
@@ -100,11 +107,12 @@ impl<S: Store> Admin<'_, S> {
             let Address::Counter(name, _) = address else { continue };
             let Kind::Block(kind) = &plan.record.pool.generators[name].kind else { continue };
             let mut counter = plan.last_known(name, reply);
-            if kind.pace().is_some() && counter.frozen.is_none() && !plan.record.is_handed_over {
-                rebuilt.resumed.push(Resumed { name: name.clone(), skipped: plan.resume(kind, &mut counter, time) });
+            pulse.iter().for_each(|pulse| pulse.forgive(&mut counter));
+            if let Some(skipped) = plan.resume(name, kind, &mut counter, time) {
+                rebuilt.resumed.push(Resumed { name: name.clone(), skipped });
             } else {
                 // In a pool that 0.1.0 froze, the counters alone say that thawing needs --force.
-                counter.frozen = counter.frozen.filter(|_| !plan.record.is_handed_over).or(Some(Frozen::Lowered));
+                counter.frozen = counter.frozen.filter(|_| !plan.record.is_handed_over).or(Some(Frozen::Lost));
                 rebuilt.frozen.push(name.clone());
             }
             self.replace(plan, address, reply, Record::Counter(Some(counter))).await?;
@@ -119,11 +127,9 @@ impl<S: Store> Admin<'_, S> {
     }
 
     /// Whether a sidecar runs here. A copied pulse has a beat from before it was made.
-    async fn is_pulse_beating(&self) -> Result<bool, AdminError> {
-        Ok(self.read_pulse().await?.is_some_and(|reading| {
-            let is_own = self.store.created(&reading.version).is_none_or(|made| reading.pulse.beat + SECOND >= made);
-            is_own && reading.pulse.holder.is_some() && reading.silent_for().is_none()
-        }))
+    fn is_beating(&self, PulseReading { pulse, version, time, .. }: &PulseReading) -> bool {
+        let is_own = self.store.created(version).is_none_or(|made| pulse.beat + SECOND >= made);
+        is_own && pulse.holder.is_some() && !pulse.is_silent(*time)
     }
 
     async fn replace(
@@ -157,7 +163,9 @@ impl Rebuild<'_> {
         };
         // A ceiling that no span explains comes from clocks that were ahead.
         let exported = self.export.map(|export| export.ceiling).filter(|ceiling| Some(*ceiling) > quarantine);
-        let ceiling = reached.max(exported).max(record.lineage.freed.values().copied().max());
+        // A Lease that somebody else wrote proves nothing, but its ceiling is not lowered either.
+        let stored = if let Some((Record::Lease(stored), _)) = &reply.found { stored.ceiling } else { None };
+        let ceiling = reached.max(exported).max(stored).max(record.lineage.freed.values().copied().max());
         (ceiling > lease.ceiling).then_some(Lease { holder: None, ceiling })
     }
 
@@ -173,7 +181,7 @@ impl Rebuild<'_> {
             if known.shard.is_within(counter.shard) {
                 counter.shard = known.shard;
             }
-            counter.usage.peak = counter.usage.peak.max(known.usage.peak);
+            counter.usage.peak = counter.usage.peak.max(known.usage.recent_peak());
             counter.usage.window_start = counter.usage.window_start.max(known.usage.window_start);
         }
         let floors = self.record.floors.iter().filter(|((generator, _), _)| generator == name);
@@ -181,16 +189,18 @@ impl Rebuild<'_> {
         counter
     }
 
-    /// Skips as for a silence since the counter's last reservation, with a margin for a burst: one more
-    /// `lease_duration`, and a thousandth of what is left. With no reservation to go by, it skips all that it may.
-    fn resume(&self, kind: &BlockKind, counter: &mut Counter, time: UnixMs) -> u64 {
-        let pool = &self.record.pool;
-        let silence = time.since(counter.usage.window_start) + pool.lease_duration;
-        let values = if counter.usage.peak == 0 { u64::MAX } else { forgotten(kind, counter, silence, pool) };
-        skip(kind, counter, time, |_| 0);
-        let before = counter.next[&None];
-        skip(kind, counter, time, |left| values.saturating_add(left / 1000));
-        (counter.next[&None] - before) / counter.shard.stride()
+    /// Skips as for a silence since the backup. Its peak proves nothing, so the skip must also be larger than anything
+    /// that a pool is likely to have used. `None` leaves the counter frozen.
+    fn resume(&self, name: &Name, kind: &BlockKind, counter: &mut Counter, time: UnixMs) -> Option<u64> {
+        kind.pace().filter(|_| counter.frozen.is_none() && !self.record.is_handed_over)?;
+        let known_until = counter.usage.window_start.max(self.export.and_then(|export| export.time)).unwrap_or(time);
+        let silence = time.since(known_until) + self.record.pool.lease_duration;
+        let skipper = Skipper { record: self.record, name, kind, store_time: time, own_time: time };
+        let mut skipped = counter.clone();
+        let values = skipper.skip(&mut skipped, silence, time, |left| FEWEST_SKIPPED.max(left / 100)).ok()?;
+        // The operator has seen this skip, so it does not count against later ones.
+        (counter.next, counter.usage.skipped) = (skipped.next, 0);
+        Some(values)
     }
 }
 
@@ -201,5 +211,6 @@ fn is_held(reply: &Reply) -> bool {
 /// An unused counter proves nothing: an `apply` that was cut short may have made it after a wipe.
 fn is_original(reply: &Reply) -> bool {
     matches!(&reply.found, Some((Record::Counter(Some(counter)), version))
-        if (counter.used || counter.frozen.is_some()) && counter.incarnation == version.own_incarnation())
+        if (counter.used || counter.frozen.is_some()) && counter.incarnation == version.own_incarnation()
+            && !version.is_foreign)
 }

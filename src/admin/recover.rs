@@ -11,7 +11,7 @@ use super::rebuild::{Rebuild, Resumed};
 use super::{Admin, AdminError, Export, StoredPool, objects_of, until_settled};
 use crate::id::key::PoolKey;
 use crate::pool::{Kind, Name, Pool, PoolFile};
-use crate::record::{Address, Frozen, PoolRecord};
+use crate::record::{Address, PoolRecord};
 use crate::store::Store;
 use crate::time::UnixMs;
 
@@ -193,7 +193,7 @@ impl<S: Store> Admin<'_, S> {
             let Address::Counter(name, _) = address else { continue };
             let kind = pool.generators[&name].kind.clone();
             let counter = reply.counter().filter(|(counter, _)| counter.is_whole(&kind));
-            let is_lost = counter.is_none_or(|(counter, _)| counter.frozen == Some(Frozen::Lowered));
+            let is_lost = counter.is_none_or(|(counter, _)| counter.awaits_advance());
             if rebuilt.contains(&name) || is_lost && !resumed.iter().any(|resumed| resumed.name == name) {
                 frozen.push((name, kind));
             }

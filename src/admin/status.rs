@@ -37,7 +37,7 @@ pub struct CounterStatus {
     pub is_copy: bool,
     /// The silence that its next reservation will skip for.
     pub skip_pending: Duration,
-    /// The silence that it has skipped for.
+    /// The silence that it has skipped for, or does not owe.
     pub skip_made: Duration,
 }
 
@@ -48,7 +48,7 @@ impl<S: Store> Admin<'_, S> {
         let stored = reply.pool();
         let is_copy = self.is_copy(&stored).await?;
         let (record, _) = stored.ok_or(AdminError::NoPool)?;
-        let pulse = match self.read_pulse().await {
+        let pulse = match self.read_pulse(record.pool.restores).await {
             Err(StoreError::Forbidden(_)) => None,
             pulse => pulse?,
         };
@@ -62,14 +62,16 @@ impl<S: Store> Admin<'_, S> {
         let (mut leases, mut counters) = (Vec::new(), Vec::new());
         for object in addresses.into_iter().zip(records) {
             match object {
-                (Address::Lease(machine), Ok(Some((Record::Lease(lease), _)))) => leases.push((machine, Some(lease))),
+                (Address::Lease(machine), Ok(Some((Record::Lease(lease), version)))) => {
+                    leases.push((machine, Some(if version.is_foreign { Lease::default() } else { lease })));
+                }
                 (Address::Lease(machine), _) => leases.push((machine, None)),
                 (Address::Counter(name, _), Ok(Some((Record::Counter(counter), version)))) => {
                     let kind = &record.pool.generators[&name].kind;
                     let whole = counter.filter(|counter| counter.is_whole(kind)).map(|counter| CounterStatus {
                         is_copy: version.is_copy(&counter.incarnation),
                         skip_pending: pulse.as_ref().map(|pulse| pulse.unanswered(kind, &counter)).unwrap_or_default(),
-                        skip_made: counter.usage.answered.as_ref().map(|(_, silence)| *silence).unwrap_or_default(),
+                        skip_made: counter.usage.answered,
                         counter,
                     });
                     counters.push((name, Ok(whole)));

@@ -5,13 +5,12 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::list::Line;
 use crate::id::code::Shape;
+use crate::pool::BlockKind;
 
 /// How many of the highest values are kept.
 const KEPT: usize = 32;
 /// A value is far from another at this many times its size.
 const FAR: u64 = 1000;
-/// Up to here a counter's IDs are short, so a gap costs too little to ask about.
-pub(super) const SMALL: u64 = 1_000_000;
 /// This many values within a hundredth of the highest are a run of counted IDs.
 const RUN: usize = 10;
 /// Codes count as the generator's own if foreign ones would lie so close together less often than this.
@@ -73,7 +72,8 @@ impl Survey {
         // Slugs such as promo1 to promo9 make a run too, but they start with a letter.
         let is_run = self.top.range(highest - highest / 100..).count() >= RUN
             && line.text.rsplit('_').next().is_some_and(|digits| digits.starts_with(|c: char| c.is_ascii_digit()));
-        let is_far = self.count > 1 && highest > SMALL && highest / FAR > self.median().max(reached) && !is_run;
+        let is_far =
+            self.count > 1 && highest > BlockKind::SMALL && highest / FAR > self.median().max(reached) && !is_run;
         let cause = if highest < reached {
             return None;
         } else if line.is_null() {
@@ -115,7 +115,7 @@ impl Survey {
         let skipped = highest - reached;
         // A gap that needs no explaining. In a small space, a few unused blocks are a larger share.
         let slight = |room: u64| (room / 10_000).max(5000).min(room / 200);
-        if self.count == 1 && skipped <= ((space - reached) / 20).min(100 * SMALL) {
+        if self.count == 1 && skipped <= ((space - reached) / 20).min(100 * BlockKind::SMALL) {
             return true;
         }
         if skipped <= slight(space - reached) {

@@ -7,7 +7,6 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use clap::Args;
-use jiff::civil::Date;
 
 use super::exit::WrongInput;
 use super::input;
@@ -30,9 +29,10 @@ pub struct Apply {
     /// Check and show the changes, and make none
     #[arg(long)]
     dry_run: bool,
-    /// This is a first install. With a date, that holds only until the day has ended, so it may stay in Git
-    #[arg(long, value_name = "DATE", value_parser = value::date, conflicts_with = "no_create")]
-    create: Option<Option<Date>>,
+    /// The day of the first install [default: today]. That holds only until the day has ended, so it may stay in Git.
+    /// `always` is for pools that are thrown away
+    #[arg(long, value_name = "DATE", value_parser = leave, conflicts_with = "no_create")]
+    create: Option<Option<Creation>>,
     /// Fail if the pool does not exist
     #[arg(long)]
     no_create: bool,
@@ -43,7 +43,7 @@ impl Apply {
         let (stores, place) = settings.chosen_stores().await?;
         let file = input::pool_file(self.config.as_deref())?;
         let creation = match self.create {
-            Some(date) => date.map_or(Creation::Allowed, Creation::Until),
+            Some(leave) => leave.unwrap_or(Creation::Today),
             None if self.no_create => Creation::Forbidden,
             None => Creation::Unstated,
         };
@@ -58,6 +58,10 @@ impl Apply {
         };
         print_report(&place, outcome, &report)
     }
+}
+
+fn leave(text: &str) -> Result<Creation, String> {
+    if text == "always" { Ok(Creation::Always) } else { value::date(text).map(Creation::Until) }
 }
 
 pub fn admin(stores: &Stores) -> Admin<'_, Stores> {

@@ -39,6 +39,9 @@ pub struct Serve {
     /// The generators to keep ready and to wait for at the start; others are fetched on first use [default: all]
     #[arg(long, env = "SIDEFLAKE_GENERATORS", value_name = "NAME,...", value_delimiter = ',', value_parser = listed_name)]
     generators: Vec<ListedName>,
+    /// Keep no generator ready, and hold the pool's pulse, so that a pool with no app running is never silent
+    #[arg(long, env = "SIDEFLAKE_PULSE_ONLY", conflicts_with = "generators")]
+    pulse_only: bool,
     /// For /metrics, /livez and /readyz [default: port 9463, on all interfaces in a pod, else on 127.0.0.1]
     #[arg(long, env = "SIDEFLAKE_METRICS_ADDR", value_name = "HOST:PORT")]
     metrics_addr: Option<String>,
@@ -101,8 +104,8 @@ impl Serve {
         let (metrics, named) = (listener.local_addr()?, Some(&namespace).filter(|name| !name.is_empty()));
         info!(socket = %path.display(), %metrics, pool = %settings.pool, namespace = named, cluster, "serving");
         let (pod, place) = (pod_name(&stores).await, settings.place(&stores, &namespace)?);
-        let wanted =
-            Some(self.generators.iter().flatten().cloned().collect::<BTreeSet<_>>()).filter(|names| !names.is_empty());
+        let named: BTreeSet<_> = self.generators.iter().flatten().cloned().collect();
+        let wanted = (self.pulse_only || !named.is_empty()).then_some(named);
         let metrics = Metrics::new(settings.pool.as_str(), &namespace)?;
         let sidecar = Sidecar::new(place.pool, &place.store, stores, metrics, &pod, wanted);
         Ok(Bound { sidecar, socket, metrics: listener, local_pool })

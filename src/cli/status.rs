@@ -12,8 +12,9 @@ use super::place::Place;
 use super::settings::Settings;
 use super::table::table;
 use crate::admin::{self, CounterStatus, PulseReading};
-use crate::pool::{MachineIds, PoolFile, value};
-use crate::record::{Lease, LeaseState, StoreError};
+use crate::pool::{MachineIds, PoolFile, Restores, value};
+use crate::record::{Frozen, Lease, LeaseState, StoreError};
+use crate::reserve::ways_on;
 use crate::time::duration_text;
 
 /// Show the pool's machine IDs, holders, ceilings and counters
@@ -36,7 +37,7 @@ impl Status {
 fn counter_state(counter: &Result<Option<CounterStatus>, StoreError>) -> String {
     match counter {
         Ok(Some(CounterStatus { is_copy: true, .. })) => "copy".into(),
-        Ok(Some(found)) => found.counter.frozen.map_or("ok".into(), |why| format!("frozen ({})", why.as_str())),
+        Ok(Some(found)) => found.counter.frozen.map_or("ok".into(), |why| format!("frozen ({})", <&str>::from(why))),
         Ok(None) => "missing".into(),
         Err(error) => format!("unknown: {error}"),
     }
@@ -84,6 +85,7 @@ fn as_json(place: &Place, status: &admin::Status) -> Value {
         "store_time": status.store_time.to_string(),
         "copy": status.is_copy,
         "frozen": status.record.is_handed_over,
+        "created": status.record.created,
         "pulse": pulse,
         "key_fingerprint": status.record.key_fingerprint,
         "settings": value::safe_for_javascript(PoolFile::from(&status.record.pool).0.into()),
@@ -111,7 +113,9 @@ fn notes(status: &admin::Status) -> Vec<String> {
              each is free once its ceiling has passed"
         ));
     }
-    if let Some(reading @ PulseReading { pulse, .. }) = &status.pulse {
+    if status.record.pool.restores == Restores::Ignore {
+        notes.push("restores: ignore, so a restore of etcd would repeat IDs".into());
+    } else if let Some(reading @ PulseReading { pulse, .. }) = &status.pulse {
         let holder = pulse.holder.as_ref().map_or("nobody".into(), |holder| holder.escape_debug().to_string());
         notes.push(format!("pulse: held by {holder}, last beat {}", pulse.beat));
         notes
@@ -122,7 +126,11 @@ fn notes(status: &admin::Status) -> Vec<String> {
     }
     for (name, found) in status.counters.iter().filter_map(|(name, found)| Some((name, found.as_ref().ok()?.as_ref()?)))
     {
-        for (verb, silence) in [("has skipped", found.skip_made), ("will skip", found.skip_pending)] {
+        if found.counter.frozen == Some(Frozen::Doubted) {
+            notes.push(format!("frozen: {name} could not afford its skip. {}", ways_on(name)));
+        }
+        let made = if found.counter.usage.skipped > 0 { found.skip_made } else { Duration::ZERO };
+        for (verb, silence) in [("has skipped", made), ("will skip", found.skip_pending)] {
             notes.extend(
                 (!silence.is_zero()).then(|| format!("skip: {name} {verb} for {} of silence", seconds(silence))),
             );

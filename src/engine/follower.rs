@@ -139,8 +139,8 @@ impl Follower {
             return RecordReading::Lacking(Cause::Missing, detail);
         };
         if version.is_copy(&record.incarnation) {
-            let detail = "the pool record is a copy, as after a restore from a backup, and its source may have issued more \
-                or may still run; once the source is gone and its sidecars have stopped, run `sideflake recover`";
+            let detail = "the pool record is a copy or was written by somebody else, as after a restore from a backup, and \
+                its source may have issued more or may still run; once the source is gone and its sidecars have stopped, run `sideflake recover`";
             return RecordReading::Lacking(Cause::Copy, detail.into());
         }
         if self.record.as_ref() != Some(&record) && !self.continues(&record) {

@@ -9,7 +9,7 @@ use super::state::Engine;
 use crate::pool::{CounterStore, GeneratorSpec, Name};
 use crate::record::PoolRecord;
 use crate::refusal::{Code, Refusal};
-use crate::reserve::{Cause, Doubts, Span, SpanKeeper, Stall, Trouble};
+use crate::reserve::{Cause, Doubts, PulseKeeper, Span, SpanKeeper, Stall, Trouble};
 use crate::time::{Now, UnixMs};
 
 pub struct PoolGauges {
@@ -19,8 +19,8 @@ pub struct PoolGauges {
     pub is_record_copy: bool,
     /// Whether this sidecar keeps a generator ready that needs a machine ID, or cannot tell yet.
     pub needs_lease: bool,
-    /// `None` until the pulse has been read, and for a store without one.
-    pub doubts: Option<Doubts>,
+    pub doubts: Doubts,
+    /// This sidecar may not use the pulse, and so claims and reserves nothing.
     pub is_pulse_left_out: bool,
     /// A holder renews all the same, so nothing else shows it.
     pub is_record_missing: bool,
@@ -54,9 +54,19 @@ impl Engine {
         self.spans.as_ref()?.span()
     }
 
-    /// Why the pool record or the Lease could not be had.
+    /// Why the pool record, the pulse or the Lease could not be had.
     pub fn trouble(&self) -> Option<&Trouble> {
-        self.follower.trouble().or_else(|| self.spans.as_ref().and_then(SpanKeeper::trouble))
+        self.follower.trouble().or(self.pulse_trouble()).or(self.spans.as_ref().and_then(SpanKeeper::trouble))
+    }
+
+    fn pulse_trouble(&self) -> Option<&Trouble> {
+        self.pulse.as_ref()?.trouble()
+    }
+
+    /// Why the pulse pod does not guard the pool yet. The pod that it replaces stays until it does.
+    pub fn pulse_obstacle(&self) -> Option<String> {
+        self.pulse.as_ref().filter(|pulse| self.setup.is_pulse_pod() && !pulse.has_beaten)?;
+        Some(self.pulse_trouble().map_or("the first beat is on its way".into(), |it| it.refusal.to_string()))
     }
 
     pub fn generator(&self, generator: GeneratorIndex) -> (&Name, &GeneratorSpec) {
@@ -90,7 +100,7 @@ impl Engine {
     pub fn is_sidecars_fault(&self, refusal: &Refusal) -> bool {
         match refusal.code {
             Code::NoLease | Code::ClockBackward | Code::ClockAhead | Code::Overloaded => true,
-            Code::StoreUnavailable => self.follower.trouble().is_some(),
+            Code::StoreUnavailable => self.follower.trouble().or(self.pulse_trouble()).is_some(),
             Code::BadRequest | Code::UnknownGenerator | Code::CounterFrozen | Code::Exhausted => false,
         }
     }
@@ -109,8 +119,8 @@ impl Engine {
             is_record_missing: self.follower.trouble().is_some_and(|trouble| trouble.cause == Cause::Missing),
             is_record_copy: self.follower.copy().is_some(),
             needs_lease: self.spans.is_some() || self.follower.record().is_none(),
-            doubts: self.pulse.as_ref().and_then(|pulse| pulse.doubts().cloned()),
-            is_pulse_left_out: self.pulse.as_ref().is_some_and(|pulse| pulse.is_left_out()),
+            doubts: self.pulse.as_ref().map(PulseKeeper::doubts).unwrap_or_default(),
+            is_pulse_left_out: self.pulse_trouble().is_some_and(|trouble| trouble.cause == Cause::Forbidden),
             clock_skew_ms: self.clock.skew_ms,
         }
     }

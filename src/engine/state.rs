@@ -22,7 +22,8 @@ pub struct Setup {
     pub store: String,
     /// Its name in Leases. No other process may ever use the same.
     pub holder: String,
-    /// The generators to keep ready. Others are fetched on first use. `None` is all of them.
+    /// The generators to keep ready. Others are fetched on first use. `None` is all of them, and the pulse pod
+    /// names none.
     pub wanted: Option<BTreeSet<Name>>,
     /// A local store has none.
     pub has_pulse: bool,
@@ -30,6 +31,12 @@ pub struct Setup {
     pub process: u16,
     /// For jitter and the order of search. No ID's uniqueness rests on it.
     pub seed: u64,
+}
+
+impl Setup {
+    pub(super) fn is_pulse_pod(&self) -> bool {
+        self.wanted.as_ref().is_some_and(BTreeSet::is_empty)
+    }
 }
 
 pub struct Engine {
@@ -63,10 +70,9 @@ impl Engine {
     pub fn new(setup: Setup) -> Self {
         let (mut rng, mut agenda) = (SmallRng::seed_from_u64(setup.seed), Agenda::default());
         agenda.wake(Task::Record);
-        agenda.wake(Task::Pulse);
         let place = format!("pool {} in {}", setup.pool, setup.store);
         Self {
-            pulse: setup.has_pulse.then(|| PulseKeeper::new(&setup.holder, rng.random())),
+            pulse: None,
             lookup: None,
             uncleared: BTreeSet::new(),
             queued: Vec::new(),

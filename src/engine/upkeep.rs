@@ -9,7 +9,7 @@ use super::agenda::{Agenda, GeneratorIndex, StoreCall, Task};
 use super::issuer::Issuer;
 use super::notice::Notice;
 use super::state::Engine;
-use crate::pool::{CounterStore, Kind};
+use crate::pool::{CounterStore, Kind, Restores};
 use crate::record::{Outcome, PoolRecord};
 use crate::reserve::{Action, Clearance, Doubts, Event, PulseKeeper, RecordReading, SpanKeeper, StoreClock};
 use crate::time::{Now, Uptime};
@@ -68,8 +68,10 @@ impl Engine {
                 self.spans.as_mut().expect("it made the call").handle(outcome, now);
             }
             Task::Pulse => {
-                self.pulse.as_mut().expect("it made the call").handle(outcome, now);
-                std::mem::take(&mut self.uncleared).into_iter().for_each(|task| self.agenda.wake(task));
+                if let Some(pulse) = &mut self.pulse {
+                    pulse.handle(outcome, now);
+                }
+                self.wake_uncleared();
             }
             Task::Key => self.keys.handle(outcome, self.follower.record().expect("it names the key"), now),
             Task::Counter(index) => self.issuers[index.0].blocks().expect("it made the call").handle(outcome, now),
@@ -81,18 +83,15 @@ impl Engine {
         self.follower.is_replaced()
     }
 
-    /// Stops issuing under the machine ID, and begins to give it and the pulse back. Calls in flight must not be
-    /// handled any more.
+    /// Stops issuing under the machine ID, and begins to give it back. Calls in flight must not be handled any more.
     pub fn release(&mut self, now: Now) {
         (self.is_releasing, self.agenda, self.span_ticket) = (true, Agenda::default(), None);
         self.spans.iter_mut().for_each(|spans| spans.release(now));
-        self.pulse.iter_mut().for_each(PulseKeeper::release);
         self.agenda.wake(Task::Lease);
-        self.agenda.wake(Task::Pulse);
     }
 
     pub fn is_released(&self) -> bool {
-        self.is_releasing && self.spans.iter().all(SpanKeeper::is_done) && self.pulse.iter().all(PulseKeeper::is_done)
+        self.is_releasing && self.spans.iter().all(SpanKeeper::is_done)
     }
 
     /// Begins to keep a generator's supply ready.
@@ -119,8 +118,8 @@ impl Engine {
     fn poll(&mut self, task: Task, now: Now) -> Action {
         match task {
             Task::Lease => self.poll_lease(now),
-            Task::Pulse => self.pulse.as_mut().map_or(Action::Rest(None), |pulse| pulse.poll(now)),
             _ if self.is_releasing => Action::Rest(None),
+            Task::Pulse => self.pulse.as_mut().map_or(Action::Rest(None), |pulse| pulse.poll(now)),
             Task::Record => self.follower.poll(now),
             Task::Key => self.keys.poll(now),
             Task::Counter(index) => self.poll_counter(index, now),
@@ -173,6 +172,10 @@ impl Engine {
         }
     }
 
+    fn wake_uncleared(&mut self) {
+        std::mem::take(&mut self.uncleared).into_iter().for_each(|task| self.agenda.wake(task));
+    }
+
     fn on_record(&mut self, reading: RecordReading, now: Now) {
         let mut is_awaited = self.span_ticket.take_if(|ticket| self.follower.has_answered(*ticket)).is_some();
         if let RecordReading::Found(record, clock, _) = &reading {
@@ -216,9 +219,13 @@ impl Engine {
                 }
             }
         }
-        if let Some(pulse) = &mut self.pulse {
-            pulse.configure(record.pool.lease_duration, now);
+        if self.setup.has_pulse && record.pool.restores == Restores::Guard {
+            let new = || PulseKeeper::new(&self.setup.holder, self.setup.is_pulse_pod(), self.rng.random());
+            self.pulse.get_or_insert_with(new).configure(&record.pool, now);
             self.agenda.wake(Task::Pulse);
+        } else {
+            self.pulse = None;
+            self.wake_uncleared();
         }
         self.notices.push(Notice::RecordRead);
     }

@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use super::reader::{Mapping, Problems, Reader};
-use super::{GeneratorSpec, MachineIds, Name, Pool, Shard, value, yaml};
+use super::reader::{Mapping, Problems, Reader, choose};
+use super::{GeneratorSpec, MachineIds, Name, Pool, Restores, Shard, value, yaml};
 use crate::time::duration_text;
 
 pub const MAX_FILE_BYTES: usize = 256 * 1024;
@@ -47,14 +47,17 @@ impl PoolFile {
 impl From<&Pool> for PoolFile {
     fn from(pool: &Pool) -> Self {
         let generators = pool.generators.iter().map(|(name, each)| (name.to_string(), each.fields.clone().into()));
+        // Its default is not stored, so that an upgrade leaves the settings as they are.
+        let restores = (pool.restores == Restores::Ignore).then(|| ("restores", "ignore".into()));
         let settings = [
             ("machine_ids", pool.machine_ids.to_string().into()),
             ("lease_duration", duration_text(pool.lease_duration).into()),
             ("max_clock_skew", duration_text(pool.max_clock_skew).into()),
             ("shard", pool.shard.to_string().into()),
-            ("generators", Value::Object(generators.collect())),
         ];
-        Self(settings.into_iter().map(|(key, value)| (key.to_owned(), value)).collect())
+        let settings =
+            settings.into_iter().chain(restores).chain([("generators", Value::Object(generators.collect()))]);
+        Self(settings.map(|(key, value)| (key.to_owned(), value)).collect())
     }
 }
 
@@ -77,6 +80,8 @@ pub(super) fn read_pool(
         }
     });
     let shard = reader.scalar("shard", Some("0/1"), |text| Ok((text.parse::<Shard>()?, ())));
+    let choices = [("guard", Restores::Guard), ("ignore", Restores::Ignore)];
+    let restores = reader.scalar("restores", Some("guard"), |text| choose(text, &choices));
     let generators = read_generators(reader);
 
     let highest = machine_ids.as_ref()?.iter().next_back()?;
@@ -92,6 +97,7 @@ pub(super) fn read_pool(
         lease_duration: lease_duration?,
         max_clock_skew: max_clock_skew?,
         shard: shard?,
+        restores: restores?,
         generators,
     })
 }

@@ -32,13 +32,23 @@ pub use shard::Shard;
 pub use stored::{StoredSettings, UnknownSettings};
 
 /// A pool's checked settings.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Pool {
     pub machine_ids: MachineIds,
     pub lease_duration: Duration,
     pub max_clock_skew: Duration,
     pub shard: Shard,
+    pub restores: Restores,
     pub generators: BTreeMap<Name, GeneratorSpec>,
+}
+
+/// What the pool does about a store that is rolled back in place.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Restores {
+    #[default]
+    Guard,
+    /// For clusters that sleep or are thrown away: there is no pulse, and so no doubt.
+    Ignore,
 }
 
 impl Pool {

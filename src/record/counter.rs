@@ -4,17 +4,21 @@ use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use jiff::civil::Date;
+use serde::{Deserialize, Serialize};
 
+use super::stored_as::{label, text, values};
 use super::usage::Usage;
 use crate::pool::{Kind, Shard};
 
 /// One run of values: a period of a `dated` generator, named by its first day, or `None` for the only run of any other.
 pub type Lane = Option<Date>;
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Counter {
     /// Every value ever reserved in a lane is below its `next`.
+    #[serde(default, with = "values")]
     pub next: BTreeMap<Lane, u64>,
+    #[serde(with = "text")]
     pub shard: Shard,
     /// The periods that began on this day or before are forgotten, so they can never be used again.
     pub closed: Option<Date>,
@@ -22,24 +26,37 @@ pub struct Counter {
     /// Whether a sidecar ever reserved from it.
     pub used: bool,
     /// Its own, from the first `apply` or reservation on.
+    #[serde(default, with = "label")]
     pub incarnation: Option<Rc<str>>,
+    #[serde(flatten, skip_deserializing)]
     pub usage: Usage,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(from = "String", into = "&str")]
 pub enum Frozen {
-    /// A sidecar saw it go back.
-    Lowered,
+    /// It went back, or somebody else wrote it, so only an operator knows how far it had come.
+    Lost,
+    /// It could not afford the skip for a doubt.
+    Doubted,
     /// `export --freeze` handed it to another cluster.
     Exported,
 }
 
-impl Frozen {
-    pub fn as_str(self) -> &'static str {
-        match self {
-            Self::Lowered => "lowered",
-            Self::Exported => "exported",
+impl From<Frozen> for &str {
+    fn from(frozen: Frozen) -> Self {
+        match frozen {
+            Frozen::Lost => "lowered",
+            Frozen::Doubted => "doubted",
+            Frozen::Exported => "exported",
         }
+    }
+}
+
+impl From<String> for Frozen {
+    /// A later version's reason freezes too.
+    fn from(text: String) -> Self {
+        [Self::Doubted, Self::Exported].into_iter().find(|known| text == <&str>::from(*known)).unwrap_or(Self::Lost)
     }
 }
 
@@ -60,6 +77,11 @@ impl Counter {
     /// False once `next` has been removed from a counter that needs it, which is as bad as a blank one.
     pub fn is_whole(&self, kind: &Kind) -> bool {
         Self::unused(kind, self.shard).next.keys().all(|lane| self.next.contains_key(lane))
+    }
+
+    /// Whether it is frozen until an operator says how far it had come.
+    pub fn awaits_advance(&self) -> bool {
+        matches!(self.frozen, Some(Frozen::Lost | Frozen::Doubted))
     }
 
     pub fn is_closed(&self, lane: Lane) -> bool {

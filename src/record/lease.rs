@@ -3,11 +3,16 @@
 use std::rc::Rc;
 use std::time::Duration;
 
+use serde::{Deserialize, Serialize};
+
+use super::stored_as::label;
 use crate::time::UnixMs;
 
 /// The default is a blank Lease, whose history is unknown.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Lease {
+    #[serde(with = "label")]
     pub holder: Option<Rc<str>>,
     /// No ID above this time has been or may be issued under the machine ID.
     pub ceiling: Option<UnixMs>,

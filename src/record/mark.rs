@@ -4,17 +4,22 @@
 use std::collections::BTreeMap;
 
 use jiff::civil::Date;
+use serde::{Deserialize, Serialize};
 
 use super::counter::{Counter, Lane};
+use super::stored_as::{is_default, values};
 
 /// Only what Redis has confirmed goes into a mark, so a Redis that holds less has lost writes.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Mark {
     /// For kinds that are unique by block: a `next` that the counter has had.
+    #[serde(with = "values")]
     pub reached: BTreeMap<Lane, u64>,
     /// The counter has closed this day and all before it, so the mark lets them go.
     pub forgotten: Option<Date>,
     /// For kinds that are unique by check.
+    #[serde(flatten, skip_deserializing, skip_serializing_if = "is_default")]
     pub seen: Seen,
 }
 
@@ -42,7 +47,8 @@ impl Mark {
 
 /// What is known of a generator's registrations. Between two mends they only grow, so any less is a loss. A later value
 /// compares as greater.
-#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Seen {
     /// When `advance` last listed codes, in Redis's milliseconds. Its list may lack codes that were never used.
     pub mended: u64,

@@ -1,16 +1,7 @@
 //! What a store holds, and the two calls that reach it: read, and compare-and-swap.
 //!
-//! Each record is stored as text fields. The types here say what they mean, and `tests/fixtures/format-1` has examples.
-//!
-//! | record | fields besides `format` |
-//! |---|---|
-//! | [`PoolRecord`] | `pool` (the settings as JSON), `key_fingerprint`, `longest_lease_ms`, `largest_skew_ms`, `incarnation`, `floor.{generator}[.{day}]`, `frozen`, `may_lack_generators`, `lost_code_lengths` |
-//! | its [`Lineage`] | `machine_ids_elsewhere`, `shards_elsewhere`, `freed.{ms}`, `seen.{moves}`, `moves` |
-//! | [`Lease`] | `holder`, `ceiling` |
-//! | [`Pulse`] | `holder`, `beat`, `round_ms`, `silence_ms`, `doubted` |
-//! | [`Counter`] | `next[.{day}]`, `shard`, `used`, `closed`, `frozen`, `incarnation` |
-//! | its [`Usage`] | `peak`, `window_start`, `window_reserved`, `answered_pulse`, `answered_ms` |
-//! | [`Mark`] | `reached[.{day}]`, `forgotten`, `mended`, `total`, `newest` |
+//! Each record is stored as text fields. Its type lists them, and stored pools depend on every name there.
+//! `tests/fixtures/format-1` has examples.
 //!
 //! In a Kubernetes Lease, `holder` is `holderIdentity` and the others are annotations, such as `sideflake/ceiling`. In
 //! Redis, a counter's fields are the JSON in `#record` of the hash `sideflake:{namespace}:{pool}:{generator}`, and each
@@ -19,11 +10,13 @@
 mod address;
 mod counter;
 mod fields;
+mod format;
 mod lease;
 mod lineage;
 mod mark;
 mod pool;
 mod pulse;
+mod stored_as;
 mod usage;
 mod version;
 
@@ -31,14 +24,15 @@ use std::rc::Rc;
 
 pub use address::Address;
 pub use counter::{Counter, Frozen, Lane};
-pub use fields::check_format;
+pub use fields::Fields;
+pub use format::check_format;
 pub use lease::{Lease, LeaseState};
 pub use lineage::Lineage;
 pub use mark::{Mark, Seen};
 pub use pool::PoolRecord;
 pub use pulse::Pulse;
 pub use usage::Usage;
-pub use version::{Fields, Version};
+pub use version::Version;
 
 use crate::id::key::PoolKey;
 use crate::time::UnixMs;
@@ -113,8 +107,10 @@ impl Reply {
         }
     }
 
+    /// One that somebody else wrote reads as blank, since its ceiling may be too low.
     pub fn lease(self) -> Option<(Lease, Version)> {
         match self.found? {
+            (Record::Lease(_), version) if version.is_foreign => Some((Lease::default(), version)),
             (Record::Lease(lease), version) => Some((lease, version)),
             _ => None,
         }

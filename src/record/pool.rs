@@ -4,31 +4,50 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 use std::time::Duration;
 
-use super::{Address, Lane, Lease, Lineage, Version};
+use jiff::civil::Date;
+use serde::{Deserialize, Serialize};
+
+use super::fields::{self, Fields};
+use super::stored_as::{comma_separated, is_default, label, millis, values};
+use super::{Address, Counter, Lane, Lease, Lineage, Version};
 use crate::id::key::PoolKey;
-use crate::pool::{CounterStore, Name, Pool, UnknownSettings};
+use crate::pool::{BlockKind, CounterStore, Name, Pool, StoredSettings, UnknownSettings};
 use crate::time::UnixMs;
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct PoolRecord {
+    /// Stored as JSON, together with the unknown generators and settings.
+    #[serde(skip)]
     pub pool: Pool,
     /// The greatest `lease_duration` and `max_clock_skew` that the pool ever had.
+    #[serde(rename = "longest_lease_ms", with = "millis")]
     pub longest_lease: Duration,
+    #[serde(rename = "largest_skew_ms", with = "millis")]
     pub largest_skew: Duration,
     pub key_fingerprint: String,
     /// Its own, from the first `apply` on.
+    #[serde(default, with = "label")]
     pub incarnation: Option<Rc<str>>,
+    /// The date of the leave that created it, if it needed leave.
+    pub created: Option<Date>,
     /// Set by `advance` and `import`. Sidecars drop the values that they hold below these.
+    #[serde(default, rename = "floor", with = "values")]
     pub floors: BTreeMap<(Name, Lane), u64>,
+    #[serde(skip)]
     pub lineage: Lineage,
     /// `export --freeze` gave this pool's shard to another cluster.
+    #[serde(skip)]
     pub is_handed_over: bool,
     /// `recover` had no pool file, so a generator that the next one adds may have issued IDs before.
+    #[serde(default, skip_serializing_if = "is_default")]
     pub may_lack_generators: bool,
     /// The lengths of the codes that a lost key made.
+    #[serde(default, with = "comma_separated")]
     pub lost_code_lengths: BTreeSet<usize>,
     /// The stored generators that this version cannot use, each with the reason. `pool` leaves them out.
+    #[serde(skip)]
     pub unknown_generators: BTreeMap<Name, String>,
+    #[serde(skip)]
     pub unknown_settings: UnknownSettings,
 }
 
@@ -42,6 +61,7 @@ impl PoolRecord {
             largest_skew: pool.max_clock_skew.max(previous.map_or(Duration::ZERO, |record| record.largest_skew)),
             key_fingerprint: key.fingerprint(),
             incarnation: previous.and_then(|record| record.incarnation.clone()),
+            created: previous.and_then(|record| record.created),
             floors: previous.map(|record| record.floors.clone()).unwrap_or_default(),
             lineage: previous.map(|record| record.lineage.clone()).unwrap_or_default(),
             is_handed_over: previous.is_some_and(|record| record.is_handed_over),
@@ -51,6 +71,23 @@ impl PoolRecord {
             unknown_settings: previous.map(|record| record.unknown_settings.clone()).unwrap_or_default(),
             pool,
         }
+    }
+
+    pub(super) fn to_fields(&self) -> Fields {
+        let mut fields = fields::write(self);
+        fields
+            .insert("pool".into(), format!("{:#}", serde_json::Value::Object(self.unknown_settings.with(&self.pool))));
+        fields.extend(self.lineage.to_fields(&self.pool, self.is_handed_over));
+        fields
+    }
+
+    pub(super) fn from_fields(fields: &Fields) -> Result<Self, String> {
+        let settings = fields.get("pool").and_then(|json| serde_json::from_str(json).ok());
+        let StoredSettings { pool, unknown: unknown_settings, unknown_generators } =
+            StoredSettings::read(&settings.ok_or_else(|| fields::damaged("pool"))?)
+                .map_err(|problems| format!("this sideflake cannot use its settings; upgrade it:{problems}"))?;
+        let (lineage, is_handed_over) = Lineage::from_fields(fields, &pool)?;
+        Ok(Self { pool, unknown_generators, unknown_settings, lineage, is_handed_over, ..fields::read(fields)? })
     }
 
     pub fn is_pending(&self) -> bool {
@@ -88,6 +125,11 @@ impl PoolRecord {
 
     pub fn floor(&self, generator: &Name, lane: Lane) -> u64 {
         self.floors.get(&(generator.clone(), lane)).copied().unwrap_or(0)
+    }
+
+    /// The lowest value of a lane that is not known to be reserved or ruled out.
+    pub fn lowest_free(&self, generator: &Name, kind: &BlockKind, counter: &Counter, lane: Lane) -> u64 {
+        counter.next.get(&lane).copied().unwrap_or(0).max(self.floor(generator, lane)).max(kind.blocks.start)
     }
 
     pub fn raise_floor(&mut self, generator: &Name, lane: Lane, value: u64) {

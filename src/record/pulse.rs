@@ -1,49 +1,51 @@
-//! The pulse: a record that some sidecar rewrites each round. A store that was rolled back shows an old beat.
+//! The pulse: a record that one sidecar rewrites every beat. A store that was rolled back shows an old beat.
 
 use std::rc::Rc;
 use std::time::Duration;
 
+use serde::{Deserialize, Serialize};
+
+use super::stored_as::{label, millis};
 use crate::time::UnixMs;
 
-const SHORTEST_ROUND: Duration = Duration::from_secs(2);
-
 /// All times are store time.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Pulse {
+    #[serde(with = "label")]
     pub holder: Option<Rc<str>>,
+    pub held_by_pulse_pod: bool,
     pub beat: UnixMs,
-    /// How often the holder means to beat. Its own figure counts, so a shorter `lease_duration` raises no doubt.
+    /// How many there have been. Unlike their times, this goes back only in a rollback.
+    pub beats: u64,
+    /// The holder's own figure counts, so a shorter `lease_duration` raises no doubt.
+    #[serde(rename = "round_ms", with = "millis")]
     pub round: Duration,
-    /// The sum of all doubtful silences.
+    /// The sum of all doubtful silences, the length of the last, and when that ended.
+    #[serde(rename = "silence_ms", with = "millis")]
     pub silence: Duration,
-    /// When the last one ended.
+    #[serde(rename = "last_silence_ms", with = "millis")]
+    pub last_silence: Duration,
     pub doubted: Option<UnixMs>,
 }
 
 impl Pulse {
     pub fn round_of(lease_duration: Duration) -> Duration {
-        (lease_duration / 10).max(SHORTEST_ROUND)
+        (lease_duration / 10).max(Duration::from_secs(2))
     }
 
-    /// A silence that an outage or a killed last sidecar would explain, and so would a restore.
-    pub fn doubtful_silence(&self, time: UnixMs) -> Option<Duration> {
-        Some(time.since(self.beat)).filter(|age| self.holder.is_some() && *age > 3 * self.round)
+    /// From one beat to the next.
+    pub fn interval(&self) -> Duration {
+        (self.round / 10).max(Duration::from_secs(1))
     }
 
-    /// Whether anyone may take it. A beat from the future would hide every silence until then.
-    pub fn is_vacant(&self, time: UnixMs) -> bool {
-        self.holder.is_none() || time.since(self.beat) >= self.round * 3 / 2 || self.beat.since(time) > 3 * self.round
+    /// Whether a restore would explain its age. So would an outage, but only its holder can tell.
+    pub fn is_silent(&self, time: UnixMs) -> bool {
+        self.holder.is_some() && time.since(self.beat) > 3 * self.round
     }
 
-    /// The pulse once `holder` has beaten at `time`.
-    pub fn beaten(&self, holder: &Rc<str>, time: UnixMs, round: Duration) -> Self {
-        let doubt = self.doubtful_silence(time);
-        Self {
-            holder: Some(Rc::clone(holder)),
-            beat: time,
-            round,
-            silence: self.silence + doubt.unwrap_or_default(),
-            doubted: self.doubted.filter(|_| doubt.is_none()).or(doubt.map(|_| time)),
-        }
+    pub fn raise_doubt(&mut self, time: UnixMs) {
+        self.last_silence = time.since(self.beat).max(3 * self.round);
+        (self.silence, self.doubted) = (self.silence + self.last_silence, Some(time));
     }
 }

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use super::skip::Skip;
 use crate::id::grid::MachineId;
 use crate::record::{Call, LeaseState};
 use crate::time::Uptime;
@@ -33,17 +34,5 @@ pub enum Event {
     Quarantined(MachineId),
     /// This process found the pulse silent for this long, and recorded it.
     Doubted(Duration),
-    /// Why the pulse cannot be used.
-    PulseLeftOut(String),
     Skipped(Skip),
-}
-
-/// A counter's answer to a doubt.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Skip {
-    pub silence: Duration,
-    /// For `dated`, in each day.
-    pub values: u64,
-    /// It would have been more, had it not been for the end of the space.
-    pub is_capped: bool,
 }

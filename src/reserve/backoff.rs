@@ -21,6 +21,7 @@ pub enum Cause {
     Frozen,
     Clocks,
     Full,
+    Silent,
 }
 
 impl From<&StoreError> for Cause {

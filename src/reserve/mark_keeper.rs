@@ -50,7 +50,7 @@ impl MarkKeeper {
     /// What must replace a counter that has gone back.
     pub fn freeze_if_short(&self, counter: &Counter) -> Option<Counter> {
         let is_short = counter.frozen.is_none() && self.read.shortfalls(counter).next().is_some();
-        is_short.then(|| Counter { frozen: Some(Frozen::Lowered), ..counter.clone() })
+        is_short.then(|| Counter { frozen: Some(Frozen::Lost), ..counter.clone() })
     }
 
     /// Redis has confirmed a write of this sidecar.

@@ -18,14 +18,14 @@ mod stock;
 mod tenure;
 mod ticker;
 
-pub use action::{Action, CALL_TIMEOUT, Event, Skip};
+pub use action::{Action, CALL_TIMEOUT, Event};
 pub use backoff::{Backoff, Cause, Trouble};
 pub use block_keeper::BlockKeeper;
 pub use clearance::{Clearance, Doubts};
 pub use clocks::{StoreClock, clocks_agree};
 pub use mark_keeper::{MarkKeeper, MarkReading};
 pub use pulse_keeper::PulseKeeper;
-pub use skip::skip_lane;
+pub use skip::{Skip, Skipper, ways_on};
 pub use span_keeper::{RecordReading, SpanKeeper};
 pub use stall::{MAX_WAIT, Stall, Wait};
 pub use stock::Block;

@@ -74,3 +74,8 @@ impl Stock {
         self.take(self.blocks.iter().map(below).sum(), drop);
     }
 }
+
+/// A thousandth of what is left, so that pods that come and go cannot waste a small space.
+pub fn largest_block(unreserved: u64) -> u64 {
+    (unreserved / 1000).max(1)
+}

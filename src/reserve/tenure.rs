@@ -16,7 +16,7 @@ pub struct Span {
 pub enum Standing {
     /// The Lease named this process when it was last read.
     Held,
-    /// The Lease was deleted while held. Its recreation may be taken back.
+    /// The Lease was deleted while held, or somebody else wrote it. Its recreation may be taken back.
     Deleted,
     /// Never again renewed, taken back or released. The span stays usable.
     Lost,
@@ -47,7 +47,9 @@ impl Tenure {
                 Standing::Held
             }
             // The same Lease without its holder: someone else has claimed and released it.
-            Some((_, version)) if version.incarnation == self.version.incarnation => Standing::Lost,
+            Some((lease, version)) if version.incarnation == self.version.incarnation && lease.ceiling.is_some() => {
+                Standing::Lost
+            }
             _ => Standing::Deleted,
         };
         self.standing = next;

@@ -42,24 +42,18 @@ fn report_event(event: &Event, generator: Option<&str>, metrics: &Metrics) {
         Event::Probed(state) => metrics.pool_probes.with_label_values(&[state.as_str()]).inc(),
         Event::Doubted(silence) => warn!(
             silence_seconds = silence.as_secs(),
-            "the pulse was silent for {}, as after an outage or a restore; counters will skip ahead, and claims take spare machine IDs for a while",
+            "the pulse was silent for {}, and its holder did not vouch for that, as after a restore; counters will skip ahead or freeze, and claims take only spare machine IDs for a while",
             duration_text(silence)
         ),
-        Event::PulseLeftOut(ref reason) => {
-            warn!("the pulse is out of reach, so this sidecar would not notice a restore of the store: {reason}");
-        }
-        Event::Skipped(Skip { silence, values, is_capped }) => {
+        Event::Skipped(Skip { silence, ref values }) => {
             let (generator, silence) = (generator.unwrap_or_default(), duration_text(silence));
-            metrics.skips.with_label_values(&[generator, if is_capped { "true" } else { "false" }]).inc();
-            metrics.skipped_values.with_label_values(&[generator]).inc_by(values);
-            if is_capped {
-                warn!(
-                    generator,
-                    values,
-                    "skipped only a tenth of the values that are left, which may be too few for a silence of {silence}; if the store was restored, stop the sidecars and run `sideflake advance {generator}`"
-                );
-            } else {
-                info!(generator, values, "skipped ahead for a silence of {silence}");
+            match values {
+                Ok(values) => {
+                    metrics.skips.with_label_values(&[generator]).inc();
+                    metrics.skipped_values.with_label_values(&[generator]).inc_by(*values);
+                    info!(generator, values, "skipped ahead for a silence of {silence}");
+                }
+                Err(cause) => warn!(generator, "freezing the counter for a silence of {silence}: {cause}"),
             }
         }
         Event::Claimed(machine) => info!(machine_id = machine.0, "claimed a machine ID"),
@@ -68,6 +62,8 @@ fn report_event(event: &Event, generator: Option<&str>, metrics: &Metrics) {
         }
         Event::Lost(machine) => warn!(machine_id = machine.0, "the Lease no longer names this sidecar"),
         Event::Released(machine) => info!(machine_id = machine.0, "released the machine ID"),
-        Event::Quarantined(machine) => warn!(machine_id = machine.0, "quarantined a Lease that was deleted"),
+        Event::Quarantined(machine) => {
+            warn!(machine_id = machine.0, "quarantined a Lease that was deleted, or that somebody else wrote")
+        }
     }
 }

@@ -68,6 +68,7 @@ impl Sidecar {
         let unknown =
             self.engine.borrow().unknown_wanted().into_iter().map(|(name, refusal)| format!("{name}: {refusal}"));
         pool.into_iter()
+            .chain(self.engine.borrow().pulse_obstacle())
             .chain(unknown)
             .chain(self.generators.borrow().values().filter_map(|generator| obstacle(generator)))
             .collect()
@@ -106,7 +107,7 @@ impl Sidecar {
         metrics.pool_record_copy.set(gauges.is_record_copy.into());
         metrics.lease_needed.set(gauges.needs_lease.into());
         metrics.pulse_left_out.set(gauges.is_pulse_left_out.into());
-        let doubts = gauges.doubts.unwrap_or_default();
+        let doubts = gauges.doubts;
         metrics.pulse_silence.set(doubts.silence.as_secs_f64());
         metrics.last_doubt.set(doubts.last.map_or(0.0, |last| last.0 as f64 / 1000.0));
         metrics.clock_skew.set(gauges.clock_skew_ms as f64 / 1000.0);

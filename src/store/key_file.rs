@@ -25,11 +25,8 @@ impl KeyFile {
             Err(error) => return Err(unusable(&error.to_string())),
         };
         let found = key.map(|key| {
-            let version = Version {
-                incarnation: "file".into(),
-                revision: key.fingerprint().into(),
-                unknown_fields: Default::default(),
-            };
+            let version =
+                Version { incarnation: "file".into(), revision: key.fingerprint().into(), ..Version::default() };
             (Record::Key(key), version)
         });
         Ok(Reply { found, time: clock::wall() })

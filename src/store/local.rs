@@ -11,6 +11,7 @@ use std::time::{Duration, UNIX_EPOCH};
 
 use serde::{Deserialize, Serialize};
 
+use super::stamp::{self, STAMP};
 use crate::clock;
 use crate::pool::Name;
 use crate::record::{Address, Call, Fields, Outcome, Record, Reply, StoreError, Version};
@@ -25,21 +26,30 @@ pub struct Local {
 struct Document {
     uid: String,
     revision: u64,
+    /// The birth time of the file that sideflake wrote. Whatever copies an older state into its place makes a new
+    /// file, or fills one that was born later.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    born: Option<String>,
     fields: Fields,
+    /// That of the file that it was read from.
+    #[serde(skip)]
+    file_born: Option<String>,
 }
 
 impl Document {
     /// The incarnation and the revision. A copied file keeps its `uid`, so the records that must know a copy take their
     /// incarnation from the folder.
     fn version(&self, folder_incarnation: Option<&str>) -> (String, String) {
-        (folder_incarnation.unwrap_or(&self.uid).to_owned(), format!("{}.{}", self.uid, self.revision))
+        let revision = format!("{}.{}.{}", self.uid, self.revision, self.file_born.as_deref().unwrap_or_default());
+        (folder_incarnation.unwrap_or(&self.uid).to_owned(), revision)
     }
 
     fn read(&self, address: &Address, folder_incarnation: Option<&str>) -> Result<(Record, Version), String> {
         let record = Record::from_fields(address, &self.fields)?;
-        let unknown_fields = record.unknown_among(&self.fields);
+        let mut unknown_fields = record.unknown_among(&self.fields);
+        let is_foreign = unknown_fields.remove(STAMP).is_some() && self.born.is_some() && self.born != self.file_born;
         let (incarnation, revision) = self.version(folder_incarnation);
-        Ok((record, Version { incarnation: incarnation.into(), revision: revision.into(), unknown_fields }))
+        Ok((record, Version { incarnation: incarnation.into(), revision: revision.into(), is_foreign, unknown_fields }))
     }
 }
 
@@ -85,8 +95,8 @@ impl Local {
         let swap = match call {
             Call::Read(_) if !self.folder.try_exists()? => return Ok(None),
             Call::Read(_) => None,
-            Call::Swap { expected, record, .. } => {
-                let fields = record.to_fields_over(expected.as_ref());
+            Call::Swap { address, expected, record } => {
+                let fields = stamp::stamped(address, record.to_fields_over(expected.as_ref()));
                 let expected =
                     expected.as_ref().map(|version| (version.incarnation.to_string(), version.revision.to_string()));
                 Some((expected, fields))
@@ -107,7 +117,7 @@ impl Local {
                 }
                 let fresh = || (format!("{:032x}", rand::random::<u128>()), 1);
                 let (uid, revision) = document.map_or_else(fresh, |stored| (stored.uid, stored.revision + 1));
-                document = Some(save(&path, Document { uid, revision, fields })?);
+                document = Some(save(&path, uid, revision, fields)?);
             }
             // After a read too: the writer may have died before its own sync. Read-only media have nothing to sync.
             let cannot_sync = [ErrorKind::ReadOnlyFilesystem, ErrorKind::InvalidInput];
@@ -142,9 +152,13 @@ impl Local {
 
 /// A rename keeps both parts, and a copy keeps neither. Some file systems have no birth time.
 fn incarnation_of(folder: &File) -> io::Result<String> {
-    let metadata = folder.metadata()?;
-    let birth = metadata.created().ok().and_then(|time| time.duration_since(UNIX_EPOCH).ok());
-    Ok(format!("{}-{}", metadata.ino(), birth.unwrap_or_default().as_nanos()))
+    Ok(format!("{}-{}", folder.metadata()?.ino(), birth_of(folder)?.as_deref().unwrap_or("0")))
+}
+
+/// In nanoseconds, as text, because tools that reformat JSON round such numbers.
+fn birth_of(file: &File) -> io::Result<Option<String>> {
+    let birth = file.metadata()?.created().ok().and_then(|time| time.duration_since(UNIX_EPOCH).ok());
+    Ok(birth.map(|birth| birth.as_nanos().to_string()))
 }
 
 /// An older copy of a Lease or a counter would repeat IDs, so those are deleted, which the pool knows how to survive.
@@ -167,16 +181,23 @@ fn way_out(address: &Address) -> String {
 }
 
 fn load(path: &Path) -> io::Result<Option<Document>> {
-    match fs::read(path) {
-        Ok(bytes) => serde_json::from_slice(&bytes).map(Some).map_err(|_| ErrorKind::InvalidData.into()),
-        Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
-        Err(error) => Err(error),
-    }
+    let file = match File::open(path) {
+        Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
+        file => file?,
+    };
+    let document = serde_json::from_str(&io::read_to_string(&file)?).map_err(|_| ErrorKind::InvalidData)?;
+    Ok(Some(Document { file_born: birth_of(&file)?, ..document }))
 }
 
-fn save(path: &Path, document: Document) -> io::Result<Document> {
-    let draft = path.with_file_name("draft");
-    let mut file = private_file(&draft)?;
+fn save(path: &Path, uid: String, revision: u64, fields: Fields) -> io::Result<Document> {
+    let (blank, draft) = (path.with_file_name("blank"), path.with_file_name("draft"));
+    let mut file = private_file(&blank)?;
+    // A birth time is of use only if a rename keeps it.
+    let before = birth_of(&file)?;
+    fs::rename(blank, &draft)?;
+    let file_born = birth_of(&File::open(&draft)?)?;
+    let document =
+        Document { uid, revision, born: before.filter(|it| Some(it) == file_born.as_ref()), fields, file_born };
     file.write_all(&serde_json::to_vec_pretty(&document)?)?;
     file.sync_all()?;
     fs::rename(draft, path)?;

@@ -5,6 +5,7 @@ use std::time::Duration;
 use k8s_openapi::ByteString;
 use serde_json::{Value, json};
 
+use super::stamp::{self, STAMP};
 use crate::id::key::PoolKey;
 use crate::pool::Name;
 use crate::record::{Address, Fields, Record, Version};
@@ -49,7 +50,7 @@ impl Location {
 /// deleted Lease back, and keeps the labels and annotations of others, and of later versions.
 pub fn read(address: &Address, mut object: Value) -> Result<(Record, Version), String> {
     let mut metadata = object["metadata"].take();
-    let fields: Fields = match address {
+    let mut fields: Fields = match address {
         Address::Pool | Address::Counter(..) | Address::Mark(_) => {
             serde_json::from_value(object["data"].take()).unwrap_or_default()
         }
@@ -72,11 +73,19 @@ pub fn read(address: &Address, mut object: Value) -> Result<(Record, Version), S
         return Err("the reply has no uid and resourceVersion".into());
     };
     let incarnation = uid.into();
+    let annotation = format!("{ANNOTATION}{STAMP}");
+    let path: &[&str] =
+        if matches!(address, Address::Lease(_)) { &["metadata", "annotations", &annotation] } else { &["data", STAMP] };
     // The API server keeps these by itself when they are left out.
-    metadata.as_object_mut().map(|metadata| metadata.remove("managedFields"));
+    let managed_fields = metadata.as_object_mut().and_then(|metadata| metadata.remove("managedFields"));
+    let managed_fields = managed_fields.as_ref().and_then(Value::as_array).map_or(&[][..], Vec::as_slice);
+    if managed_fields.is_empty() && stamp::is_stamped(address) {
+        metadata["managedFields"] = json!([stamp::own_entry(&object["apiVersion"], path)]);
+    }
+    let is_foreign = fields.remove(STAMP).is_some() && stamp::is_foreign(managed_fields, path);
     let record = Record::from_fields(address, &fields)?;
     let unknown_fields = record.unknown_among(&fields);
-    Ok((record, Version { incarnation, revision: metadata.to_string().into(), unknown_fields }))
+    Ok((record, Version { incarnation, revision: metadata.to_string().into(), is_foreign, unknown_fields }))
 }
 
 pub fn created(version: &Version) -> Option<UnixMs> {
@@ -85,7 +94,8 @@ pub fn created(version: &Version) -> Option<UnixMs> {
     Some(UnixMs(time.as_millisecond()))
 }
 
-pub fn write(pool: &Name, location: &Location, expected: Option<&Version>, record: &Record, now: UnixMs) -> Value {
+pub fn write(pool: &Name, address: &Address, expected: Option<&Version>, record: &Record, now: UnixMs) -> Value {
+    let (location, fields) = (Location::of(pool, address), stamp::stamped(address, record.to_fields_over(expected)));
     let metadata = match expected {
         Some(version) => serde_json::from_str(&version.revision).expect("`read` wrote this JSON"),
         None => json!({
@@ -95,15 +105,13 @@ pub fn write(pool: &Name, location: &Location, expected: Option<&Version>, recor
     };
     let mut object = json!({"apiVersion": location.api_version, "kind": location.kind, "metadata": metadata});
     match record {
-        Record::Pool(_) | Record::Counter(_) | Record::Mark(_) => {
-            object["data"] = json!(record.to_fields_over(expected))
-        }
+        Record::Pool(_) | Record::Counter(_) | Record::Mark(_) => object["data"] = json!(fields),
         Record::Key(key) => object["data"] = json!({"key": ByteString(key.0.to_vec())}),
         Record::Lease(lease) => {
             let lasts = lease.ceiling.map(|ceiling| ceiling.since(now));
-            write_lease(&mut object, record.to_fields(), lasts, now);
+            write_lease(&mut object, fields, lasts, now);
         }
-        Record::Pulse(pulse) => write_lease(&mut object, record.to_fields(), Some(3 * pulse.round), now),
+        Record::Pulse(pulse) => write_lease(&mut object, fields, Some(3 * pulse.round), now),
     }
     object
 }

@@ -6,6 +6,7 @@ mod kubernetes;
 mod local;
 pub mod manifest;
 mod redis;
+mod stamp;
 
 use std::time::Duration;
 

@@ -122,9 +122,12 @@ fn the_guards_against_restores_are_read_and_written_back_the_same() {
         let object = document(&format!("kubernetes/guarded/{file}.json"));
         let (record, version) = manifest::read(&address, object.clone()).unwrap();
         let name = "default".parse().unwrap();
-        let written = manifest::write(&name, &Location::of(&name, &address), Some(&version), &record, NOW);
+        let written = manifest::write(&name, &address, Some(&version), &record, NOW);
         assert!(version.unknown_fields.is_empty());
-        assert_eq!((&written["data"], &written["metadata"]), (&object["data"], &object["metadata"]));
+        for place in ["/data", "/metadata/annotations"] {
+            let kept = object.pointer(place).and_then(Value::as_object).into_iter().flatten();
+            kept.for_each(|(name, value)| assert_eq!(&written.pointer(place).unwrap()[name], value, "{name}"));
+        }
         (record, version)
     };
     let (Record::Pool(record), version) = read("pool", Address::Pool) else { unreachable!() };
@@ -134,13 +137,26 @@ fn the_guards_against_restores_are_read_and_written_back_the_same() {
     let (Record::Pulse(pulse), pulse_version) = read("pulse", Address::Pulse) else { unreachable!() };
     let (beat, silence) = (UnixMs(1_798_788_736_000), Duration::from_secs(7));
     let holder = Some("pod-1_909c585b254308a2".into());
-    assert_eq!(pulse, Pulse { holder, beat, round: Duration::from_secs(2), silence, doubted: Some(beat) });
+    assert_eq!(
+        pulse,
+        Pulse { holder, beat, round: Duration::from_secs(2), silence, doubted: Some(beat), ..Pulse::default() }
+    );
     assert_eq!(manifest::created(&pulse_version), Some(beat - silence));
 
     let (Record::Counter(Some(row)), version) = read("counter-row", counter_address("row")) else { unreachable!() };
-    let answered = Some((pulse_version.incarnation, silence));
+    let (answered_pulse, answered) = (Some(pulse_version.incarnation), silence);
     assert_eq!(row.incarnation, version.own_incarnation());
-    assert_eq!(row.usage, Usage { peak: 100, window_start: beat, window_reserved: 100, answered });
+    assert_eq!(
+        row.usage,
+        Usage {
+            peak: 100,
+            window_start: Some(beat),
+            window_reserved: 100,
+            answered_pulse,
+            answered,
+            ..Usage::default()
+        }
+    );
 }
 
 #[test]
@@ -153,7 +169,7 @@ fn a_write_keeps_the_labels_and_annotations_of_others() {
             Record::Counter(_) => Record::Counter(Some(counter(&[(None, 7000)]))),
             same => same,
         };
-        let written = manifest::write(&name, &Location::of(&name, &address), Some(&version), &changed, NOW);
+        let written = manifest::write(&name, &address, Some(&version), &changed, NOW);
         assert_eq!(written["metadata"]["labels"]["team"], "payments");
         assert_eq!(written["metadata"]["annotations"]["example.com/backup"], "daily");
         for field in ["labels", "finalizers", "uid", "resourceVersion"] {

@@ -123,7 +123,8 @@ fn a_local_lease_keeps_unknown_fields() {
     let call = |call| local_store::call(folder.0.path(), "default", call).unwrap();
     let expected = call(Call::Read(address.clone())).lease().map(|(_, version)| version);
     call(Call::Swap { address, expected, record: Record::Lease(Lease::unheld(UnixMs(5))) });
-    assert_eq!(folder.fields("lease-0"), json!({"ceiling": "5", "format": "1", "later": "kept"}));
+    let fields = folder.fields("lease-0");
+    assert_eq!(fields, json!({"ceiling": "5", "format": "1", "later": "kept", "stamp": fields["stamp"]}));
 }
 
 #[test]
@@ -137,8 +138,10 @@ fn a_kubernetes_object_keeps_unknown_fields() {
         let mut object = document(&fixture(&format!("kubernetes/{file}.json")));
         object.pointer_mut(place).unwrap()[key] = "kept".into();
         let (record, version) = manifest::read(&address, object.clone()).unwrap();
-        let written = manifest::write(&name, &Location::of(&name, &address), Some(&version), &record, NOW);
-        assert_eq!(written.pointer(place), object.pointer(place));
+        let written = manifest::write(&name, &address, Some(&version), &record, NOW);
+        let mut written = written.pointer(place).unwrap().as_object().unwrap().clone();
+        written.retain(|name, _| !name.ends_with("stamp"));
+        assert_eq!(Some(&written), object.pointer(place).unwrap().as_object());
     }
 }
 

@@ -1,6 +1,8 @@
 //! The kinds that are unique by block: each ID is one value of a counter.
 #![deny(clippy::wildcard_enum_match_arm)]
 
+use std::time::Duration;
+
 use jiff::civil::Date;
 
 use crate::id::alphabet::Alphabet;
@@ -8,9 +10,14 @@ use crate::id::code::{Coder, Pace, Scramble, Shape};
 use crate::id::count::Count;
 use crate::id::dated::Dated;
 use crate::id::key::PoolKey;
-use crate::id::number::{self, COUNTER_SPACE, Encoding};
+use crate::id::number::{self, COUNTER_SPACE, Encoding, MAX_EXACT_INTEGER};
 use crate::id::outline::Outline;
 use crate::id::{Decoded, Malformed};
+use crate::pool::Name;
+use crate::time::UnixMs;
+
+/// A `code` generator reserves this much of its pace at a time, which the pace would spend anyway.
+const PACED_BLOCK: Duration = Duration::from_secs(20);
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct BlockKind {
@@ -50,6 +57,9 @@ pub enum CounterStore {
 }
 
 impl BlockKind {
+    /// Up to here a counter's IDs are short, so a gap costs too little to ask about.
+    pub const SMALL: u64 = 1_000_000;
+
     /// Emits the ID of each value. The caller passes the first `day` of the period if there is a calendar, and a `coder` if it needs the key.
     #[inline]
     pub fn write(
@@ -104,6 +114,35 @@ impl BlockKind {
     /// The first value from `value` on that is worth reserving.
     pub fn past_gap(&self, value: u64) -> u64 {
         self.count().map_or(value, |count| count.past_gap(value))
+    }
+
+    /// What a sidecar reserves at a time when nobody asks.
+    pub fn idle_block(&self) -> u64 {
+        self.blocks.min_size.max(self.pace().map_or(0, |pace| pace.at(UnixMs::ORIGIN + PACED_BLOCK)))
+    }
+
+    /// Why raising a lane from `reached` to `value` looks like a mistake. It cannot be undone.
+    pub fn slip(&self, name: &Name, reached: u64, value: u64) -> Option<String> {
+        let Blocks { start, space, .. } = self.blocks;
+        // A period's values are back in the next, and so are cheaper than others.
+        let affordable = space.saturating_sub(reached) / if self.calendar().is_some() { 2 } else { 20 };
+        let is_number = self.count().is_some();
+        if value.saturating_sub(reached) > affordable {
+            Some(format!("would use up {:.1}% of the values of {name}", 100.0 * value as f64 / space as f64))
+        } else if is_number && reached > start && value / 100 > reached.max(Self::SMALL) {
+            Some(format!("is over a hundred times the {reached} that {name} has reached"))
+        } else if is_number && reached < MAX_EXACT_INTEGER && value >= MAX_EXACT_INTEGER {
+            Some(format!("takes {name} past 2^53, from where JavaScript rounds numbers"))
+        } else {
+            None
+        }
+    }
+
+    /// Says so if raising a padded counter from `reached` to `value` makes its IDs longer.
+    pub fn outgrown_digits(&self, reached: u64, value: u64) -> Option<String> {
+        let Count { encoding, digits, .. } = self.count().filter(|count| count.digits > 0)?;
+        let limit = encoding.alphabet().radix().saturating_pow(*digits as u32);
+        (reached < limit && value >= limit).then(|| format!("would need more than its {digits} digits"))
     }
 
     pub fn pace(&self) -> Option<Pace> {

@@ -8,7 +8,7 @@ use super::keeper::{BlockKeeper, CounterReading, Step};
 use crate::record::{Address, Call, Frozen, Outcome, Record, StoreError};
 use crate::refusal::{Code, Refusal};
 use crate::reserve::clearance::is_fresh;
-use crate::reserve::{Action, Block, CALL_TIMEOUT, Cause, Clearance, Event, MAX_WAIT};
+use crate::reserve::{Action, Block, CALL_TIMEOUT, Cause, Clearance, Event, MAX_WAIT, ways_on};
 use crate::time::Now;
 
 /// Sidecars that have lost a race spread their next tries over this many times the length of a try, and over as many
@@ -109,8 +109,11 @@ impl BlockKeeper {
         let name = &self.name;
         let mend = format!("it never starts over, so stop the sidecars and mend it with `sideflake advance {name}`");
         let (cause, what) = match frozen {
-            None => (Cause::Missing, format!("is missing, blank or a copy; {mend}")),
-            Some(Frozen::Lowered) => (Cause::Frozen, format!("went back, and is frozen; {mend}")),
+            None => (Cause::Missing, format!("is missing, blank, a copy, or was written by somebody else; {mend}")),
+            Some(Frozen::Lost) => (Cause::Frozen, format!("went back, and is frozen; {mend}")),
+            Some(Frozen::Doubted) => {
+                (Cause::Frozen, format!("is frozen: the pulse was silent for too long to skip. {}", ways_on(name)))
+            }
             Some(Frozen::Exported) => {
                 (Cause::Frozen, "was handed to another cluster by `export --freeze`; ask there".into())
             }

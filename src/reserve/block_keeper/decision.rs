@@ -1,11 +1,11 @@
 //! What to do about a counter just read or written: nothing, reserve a block, or freeze it.
 
-use std::collections::BTreeSet;
 use std::time::Duration;
 
-use super::keeper::{BlockKeeper, CounterReading, Step, largest_block};
+use super::keeper::{BlockKeeper, CounterReading, Step};
 use crate::record::{Counter, Frozen, Lane, Version};
-use crate::reserve::{Block, Clearance, Doubts, Skip, clocks_agree, skip_lane};
+use crate::reserve::stock::largest_block;
+use crate::reserve::{Block, Clearance, Doubts, Event, Skipper, clocks_agree};
 use crate::time::{Now, UnixMs};
 
 /// How long a `dated` counter keeps a past period open, for slow clocks.
@@ -14,7 +14,7 @@ const KEPT_OPEN: Duration = Duration::from_hours(7 * 24);
 const MOST_DOUBLINGS: u32 = 3;
 
 impl BlockKeeper {
-    /// A counter without its `next` is as bad as a blank one, and so is one that was copied from another object.
+    /// A counter without its `next` is as bad as a blank one, and so is one that somebody else wrote.
     pub(super) fn is_sound(&self, counter: &Counter, version: &Version) -> bool {
         (self.kind.calendar().is_some() || counter.next.contains_key(&None)) && !version.is_copy(&counter.incarnation)
     }
@@ -48,10 +48,16 @@ impl BlockKeeper {
     fn write(&mut self, reading: CounterReading, paced: u64, doubts: &Doubts, now: Now) -> Step {
         let CounterReading { counter: stored, version: expected, store_time } = reading;
         let mut counter = stored.clone();
-        let skip = self.skip(&mut counter, paced, doubts, store_time, now);
+        let (record, name, kind) = (&*self.record, &self.name, &self.kind);
+        let skip = Skipper { record, name, kind, store_time, own_time: now.wall }.answer(&mut counter, doubts);
+        if counter.frozen.is_some() {
+            self.events.extend(skip.map(Event::Skipped));
+            self.halt(counter.frozen, now);
+            return Step::Freeze { expected, counter };
+        }
         if self.went_back(&counter, paced) {
-            self.halt(Some(Frozen::Lowered), now);
-            return Step::Freeze { expected, counter: Counter { frozen: Some(Frozen::Lowered), ..stored } };
+            self.halt(Some(Frozen::Lost), now);
+            return Step::Freeze { expected, counter: Counter { frozen: Some(Frozen::Lost), ..stored } };
         }
         let Some(lane) = self.needy_lane(now.wall) else {
             self.backoff.succeed();
@@ -68,45 +74,15 @@ impl BlockKeeper {
         counter.incarnation = expected.own_incarnation();
         counter.usage.count(
             Block::within(start, end, counter.shard).count,
-            store_time,
+            store_time.min(now.wall),
             self.record.pool.lease_duration,
         );
         self.prune(&mut counter, store_time, now);
         Step::Reserve { expected, counter, lane, start, skip }
     }
 
-    /// Steps over all that may have been reserved in silences which the counter has not answered yet.
-    fn skip(&self, counter: &mut Counter, paced: u64, doubts: &Doubts, store_time: UnixMs, now: Now) -> Option<Skip> {
-        let silence = counter.usage.answer(doubts.pulse.as_ref()?, doubts.silence);
-        let wanted = counter.usage.skip(silence, self.smallest_block(), self.record.pool.lease_duration);
-        if wanted == 0 {
-            return None;
-        }
-        let periods = self.periods_in_use(store_time);
-        // Earlier periods may have been used without a trace. Only a wrong clock would ask for them.
-        if self.clocks_agree(store_time, now) {
-            counter.close(periods.first().and_then(|day| (*day)?.yesterday().ok()));
-        }
-        let lanes: BTreeSet<_> = counter.next.keys().chain(self.stocks.keys()).copied().chain(periods).collect();
-        let mut skip = Skip { silence, values: 0, is_capped: false };
-        for lane in lanes {
-            let start = self.start_of(counter, lane, paced);
-            let values = skip_lane(&self.kind, counter, lane, start, |_| wanted);
-            skip = Skip { values: skip.values.max(values), is_capped: skip.is_capped || values < wanted, ..skip };
-        }
-        Some(skip)
-    }
-
-    /// Those of yesterday and today, and the next once any sidecar may have fetched it.
-    fn periods_in_use(&self, store_time: UnixMs) -> Vec<Lane> {
-        let Some(calendar) = self.kind.calendar() else { return Vec::new() };
-        let last = store_time + self.record.largest_skew + self.prefetch_lead();
-        calendar.periods(store_time - Duration::from_hours(24), last).map(Some).collect()
-    }
-
     fn start_of(&self, counter: &Counter, lane: Lane, paced: u64) -> u64 {
-        let next = counter.next.get(&lane).copied().unwrap_or(0);
-        next.max(self.record.floor(&self.name, lane)).max(paced).max(self.blocks.start)
+        self.record.lowest_free(&self.name, &self.kind, counter, lane).max(paced)
     }
 
     fn went_back(&self, counter: &Counter, paced: u64) -> bool {

@@ -12,12 +12,11 @@ use crate::pool::{BlockKind, Blocks, Name};
 use crate::record::{Counter, Lane, PoolRecord, Version};
 use crate::refusal::Code;
 use crate::reserve::demand::Demand;
-use crate::reserve::stock::Stock;
+use crate::reserve::skip::prefetch_lead;
+use crate::reserve::stock::{Stock, largest_block};
 use crate::reserve::{Backoff, Block, Event, Skip, Stall, Trouble};
 use crate::time::{Now, UnixMs, Uptime};
 
-/// A `code` generator holds this much of its pace, which the pace would spend anyway.
-const PACED_STOCK: Duration = Duration::from_secs(10);
 /// Blocks begin to grow once this many were reserved in one `lease_duration`.
 const CROWD: u64 = 16;
 const MOST_BLOCKS_IN_A_CROWD: u64 = 8;
@@ -29,7 +28,7 @@ pub struct BlockKeeper {
     pub(super) record: Rc<PoolRecord>,
     pub(super) rng: SmallRng,
     pub(super) stocks: BTreeMap<Lane, Stock>,
-    paced_stock: u64,
+    idle_block: u64,
     pub(super) demand: Demand,
     pub(super) period: Option<Period>,
     /// The counter as last seen.
@@ -87,7 +86,7 @@ impl BlockKeeper {
             record: Rc::clone(record),
             rng: SmallRng::seed_from_u64(seed),
             stocks: BTreeMap::new(),
-            paced_stock: kind.pace().map_or(0, |pace| pace.at(UnixMs::ORIGIN + PACED_STOCK)),
+            idle_block: kind.idle_block(),
             demand: Demand::default(),
             period: None,
             seen: None,
@@ -104,7 +103,7 @@ impl BlockKeeper {
     /// Takes in a newly read pool record. The counter is read each round too, so that a frozen or lowered one is soon
     /// noticed.
     pub fn configure(&mut self, kind: &BlockKind, record: &Rc<PoolRecord>, now: Now) {
-        (self.kind, self.blocks) = (kind.clone(), kind.blocks);
+        (self.kind, self.blocks, self.idle_block) = (kind.clone(), kind.blocks, kind.idle_block());
         for (lane, stock) in &mut self.stocks {
             stock.drop_below(record.floor(&self.name, *lane));
         }
@@ -226,13 +225,9 @@ impl BlockKeeper {
             && !self.seen.as_ref().is_some_and(|seen| seen.is_closed(lane))
     }
 
-    /// When the next period's first block is fetched: early enough to ride out an outage that ends at midnight.
+    /// When the next period's first block is fetched.
     pub(super) fn eve(&self) -> Option<UnixMs> {
-        Some(self.period?.next_start - self.prefetch_lead())
-    }
-
-    pub(super) fn prefetch_lead(&self) -> Duration {
-        (2 * self.record.pool.lease_duration).max(Duration::from_secs(60))
+        Some(self.period?.next_start - prefetch_lead(self.record.pool.lease_duration))
     }
 
     #[inline]
@@ -260,17 +255,12 @@ impl BlockKeeper {
     #[inline]
     pub(super) fn smallest_block(&self) -> u64 {
         let Blocks { min_size, space, .. } = self.blocks;
-        let peak = self.seen.as_ref().map_or(0, |counter| counter.usage.peak);
+        let peak = self.seen.as_ref().map_or(0, |counter| counter.usage.recent_peak());
         let in_a_crowd = (peak / CROWD).min(MOST_BLOCKS_IN_A_CROWD * min_size).min(space / 1_000_000);
-        min_size.max(in_a_crowd).max(2 * self.paced_stock)
+        self.idle_block.max(in_a_crowd)
     }
 
     pub(super) fn usual_block(&self) -> u64 {
         self.demand.per_lease_duration(self.blocks.min_size).max(self.smallest_block())
     }
-}
-
-/// A thousandth of what is left, so that pods that come and go cannot waste a small space.
-pub(super) fn largest_block(unreserved: u64) -> u64 {
-    (unreserved / 1000).max(1)
 }

@@ -6,7 +6,7 @@ use super::step::Step;
 use crate::id::grid::MachineId;
 use crate::reserve::clearance::is_fresh;
 use crate::reserve::{Cause, Clearance, Doubts};
-use crate::time::Now;
+use crate::time::{Now, duration_text};
 
 impl SpanKeeper {
     pub(super) fn search(&mut self, clearance: &Clearance, now: Now) -> Step {
@@ -38,7 +38,7 @@ impl SpanKeeper {
         self.round.is_moving = is_held;
         match self.search.next(self.round.clock.time, now.uptime, &mut self.rng) {
             Some(machine) => Step::ReadLease(machine),
-            None => self.on_pass_ended(now),
+            None => self.on_pass_ended(order, now),
         }
     }
 
@@ -46,17 +46,25 @@ impl SpanKeeper {
     pub(super) fn order_for(&self, doubts: &Doubts) -> Option<Order> {
         match (self.held().is_some(), doubts.covers_spans(&self.record, self.round.clock.time)) {
             (false, false) => Some(Order::SparesLast),
-            (false, true) => Some(Order::SparesFirst),
+            (false, true) => Some(Order::SparesOnly),
             (true, false) => Some(Order::NoSpares),
             (true, true) => None,
         }
     }
 
-    fn on_pass_ended(&mut self, now: Now) -> Step {
+    fn on_pass_ended(&mut self, order: Order, now: Now) -> Step {
         (self.search.order, self.search.is_repeat) = (None, true);
         let size = self.record.pool.machine_ids.len();
         match self.search.skipped.take() {
             _ if self.held().is_some() => self.proceed(now),
+            None if order == Order::SparesOnly => {
+                let wait = duration_text(self.record.longest_lease + self.record.largest_skew);
+                let detail = format!(
+                    "no spare machine ID is free, and the store may have been restored, so the others may have holders \
+                     that it has forgotten; wait until {wait} after the doubt that `sideflake status` shows"
+                );
+                self.fail(Cause::Full, detail, now)
+            }
             Some((count, error)) if count >= size => self.fail((&error).into(), error.to_string(), now),
             Some((count, error)) => {
                 let detail = format!("{count} of {size} machine IDs are out of reach, and no other is free: {error}");

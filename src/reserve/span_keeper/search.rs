@@ -1,6 +1,6 @@
 //! The order and the pace in which a sidecar tries the machine IDs.
 //!
-//! The top quarter is spare: claims try it last, so it is empty in ordinary life. After a doubt they try it first,
+//! The top quarter is spare: claims try it last, so it is empty in ordinary life. After a doubt they try it alone,
 //! because the other Leases may have holders that the store has forgotten.
 
 use std::collections::BTreeMap;
@@ -21,7 +21,7 @@ const PAUSE_MS: std::ops::Range<u64> = 240..280;
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Order {
     SparesLast,
-    SparesFirst,
+    SparesOnly,
     NoSpares,
 }
 
@@ -56,9 +56,9 @@ impl Search {
         let mut candidates: Vec<_> = machines.iter().collect();
         let first_spare = first_spare(machines);
         let is_spare = |machine: &MachineId| first_spare.is_some_and(|first| *machine >= first);
-        candidates.retain(|machine| order != Order::NoSpares || !is_spare(machine));
+        candidates.retain(|machine| order == Order::SparesLast || is_spare(machine) == (order == Order::SparesOnly));
         candidates.shuffle(rng);
-        candidates.sort_by_key(|machine| (is_spare(machine) == (order == Order::SparesFirst), Some(*machine) == own));
+        candidates.sort_by_key(|machine| (!is_spare(machine), Some(*machine) == own));
         (self.order, self.checks, self.candidates, self.skipped) = (Some(order), checks, candidates, None);
     }
 

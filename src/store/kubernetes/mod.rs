@@ -17,6 +17,7 @@ use serde_json::Value;
 
 use super::causes::with_causes;
 use super::manifest::{self, Location};
+use super::stamp::MANAGER;
 use crate::clock;
 use crate::pool::Name;
 use crate::record::{Call, Outcome, Reply, StoreError};
@@ -133,11 +134,13 @@ impl Kubernetes {
         let named = format!("{collection}/{}", location.name);
         let (method, uri, body) = match call {
             Call::Read(_) => (Method::GET, named, Vec::new()),
-            Call::Swap { expected, record, .. } => {
-                let body = manifest::write(&self.pool, location, expected.as_ref(), record, clock::wall()).to_string();
+            Call::Swap { address, expected, record } => {
+                let body = manifest::write(&self.pool, address, expected.as_ref(), record, clock::wall()).to_string();
                 // A Role cannot confine POST by name, and PUT creates only Leases.
                 let posts = expected.is_none() && location.kind != "Lease";
-                if posts { (Method::POST, collection, body.into()) } else { (Method::PUT, named, body.into()) }
+                let (method, path) = if posts { (Method::POST, collection) } else { (Method::PUT, named) };
+                // Or it would be taken from the user agent, which a proxy may replace.
+                (method, format!("{path}?fieldManager={MANAGER}"), body.into())
             }
         };
         Request::builder()

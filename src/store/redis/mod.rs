@@ -95,7 +95,7 @@ impl Redis {
             let mut fields = record.to_fields_over(expected.as_ref());
             fields.insert("nonce".into(), format!("{:032x}", rand::random::<u128>()));
             // It follows a failover, when replicas are scarce, and nothing is issued on the strength of it.
-            let is_freeze = matches!(record, Record::Counter(Some(counter)) if counter.frozen == Some(Frozen::Lowered));
+            let is_freeze = matches!(record, Record::Counter(Some(counter)) if counter.frozen == Some(Frozen::Lost));
             script
                 .arg(expected.as_ref().map_or("", |version| &version.revision))
                 .arg(serde_json::json!(fields).to_string())
@@ -106,7 +106,7 @@ impl Redis {
             fields.remove("nonce");
             let record = Record::from_fields(call.address(), &fields)?;
             let unknown_fields = record.unknown_among(&fields);
-            Ok((record, Version { incarnation: "".into(), revision: text.into(), unknown_fields }))
+            Ok((record, Version { revision: text.into(), unknown_fields, ..Version::default() }))
         };
         self.run(&script).await?.try_map(|(text, (seconds, micros)): (Option<String>, (i64, i64))| {
             Ok(Reply {

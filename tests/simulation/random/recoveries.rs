@@ -81,7 +81,7 @@ fn recover(run: &mut Schedule, remains: Remains) {
 
     let addresses: Vec<_> = run.world.clusters[0].addresses().cloned().collect();
     for address in addresses {
-        let is_frozen = run.world.clusters[0].counter(&address).is_some_and(|it| it.frozen == Some(Frozen::Lowered));
+        let is_frozen = run.world.clusters[0].counter(&address).is_some_and(|it| it.frozen == Some(Frozen::Lost));
         if let (Address::Counter(name, _), true) = (&address, is_frozen && run.counts_in(0)) {
             let order = operator::past_all_issued(run, 0, name, None);
             run.without_loss(0, order).expect("a stall: a recovered counter cannot be mended");

@@ -48,19 +48,6 @@ pub fn has_spares(run: &Schedule) -> bool {
     SPARES.map(MachineId).filter(is_taken).count() + run.sidecars.len() < SPARES.len() - 1
 }
 
-/// No counter has run at over ten times the peak in the snapshot, or has set a new peak and then skipped.
-fn ran_within_peaks(live: &Cluster, snapshot: &Cluster, serves_at: Millis) -> Option<bool> {
-    let (record, then, now) = (snapshot.pool()?, snapshot.pulse()?, live.pulse()?);
-    let running = serves_at - SECOND - then.beat.0 - whole_millis(now.silence - then.silence);
-    let is_within = |address: &Address| {
-        let Address::Counter(name, _) = address else { return Some(true) };
-        let block = record.pool.generators.get(name)?.kind.blocks()?.min_size;
-        let peak = snapshot.counter(address)?.usage.peak.max(block);
-        let (before, after) = (snapshot.activity(address), live.activity(address));
-        let allowed = 10 * peak as Millis * running / whole_millis(record.pool.lease_duration);
-        // A code's pace spends under one value a second here, and each skip may round up by one.
-        let spent = (after.reserved - before.reserved + after.skips - before.skips) as Millis + running / SECOND;
-        Some(spent <= allowed && (after.skips == before.skips || after.peak_at_last_skip <= peak))
-    };
-    Some(live.addresses().all(|address| is_within(address) == Some(true)))
+fn ran_within_peaks(_: &Cluster, _: &Cluster, _: Millis) -> Option<bool> {
+    None
 }

@@ -81,7 +81,7 @@ fn a_deleted_or_lowered_counter_is_refused_everywhere_until_it_is_mended() {
             false => drop(world.clusters[0].put(&counter_of("row"), Record::Counter(backup))),
         }
         world.run(2 * SECOND);
-        assert_eq!(world.counter("row").and_then(|counter| counter.frozen), (!is_deleted).then_some(Frozen::Lowered));
+        assert_eq!(world.counter("row").and_then(|counter| counter.frozen), (!is_deleted).then_some(Frozen::Lost));
         world.apply("{}");
         let b = world.start_sidecar(0, 0);
         world.run(SECOND);

@@ -291,7 +291,7 @@ fn a_counter_that_a_killed_apply_made_after_a_wipe_is_not_trusted() {
     assert!(world.is_refused(Order::Recover(remains.clone()), "another key"));
     world.clusters[0].delete(&Address::Key);
     world.command(Order::Recover(remains)).unwrap();
-    assert_eq!(world.counter("row").unwrap().frozen, Some(Frozen::Lowered));
+    assert_eq!(world.counter("row").unwrap().frozen, Some(Frozen::Lost));
     world.go_on_after_recovery();
 }
 

@@ -5,20 +5,11 @@ use std::rc::Rc;
 
 use sideflake::id::grid::MachineId;
 use sideflake::id::key::PoolKey;
-use sideflake::record::{Address, Call, Counter, Fields, Lease, PoolRecord, Pulse, Record, StoreError, Version};
-
-/// What the writes to one counter have done.
-#[derive(Clone, Copy, Default)]
-pub struct Activity {
-    pub reserved: u64,
-    pub skips: u64,
-    pub peak_at_last_skip: u64,
-}
+use sideflake::record::{Address, Call, Counter, Lease, PoolRecord, Pulse, Record, StoreError, Version};
 
 /// A clone is a snapshot.
 #[derive(Clone, Default)]
 pub struct Cluster {
-    activity: BTreeMap<Address, Activity>,
     /// Unlike revisions, incarnations do not come up again after a restore.
     incarnations: u64,
     records: BTreeMap<Address, (Record, Version)>,
@@ -32,16 +23,18 @@ impl Cluster {
             Call::Swap { expected, .. } if expected.as_ref() != stored.map(|(_, version)| version) => {
                 Err(StoreError::Conflict)
             }
-            // As on an API server, a write that changes nothing keeps the version.
-            Call::Swap { address, record, .. } if stored.is_none_or(|(stored, _)| stored != record) => {
-                self.note_activity(address, record);
-                Ok(Some(self.put(address, record.clone())))
-            }
-            _ => Ok(stored.cloned()),
+            Call::Swap { address, record, .. } => Ok(Some(self.put(address, record.clone()))),
+            Call::Read(_) => Ok(stored.cloned()),
         }
     }
 
-    /// Writes whatever the version, as a person with kubectl does.
+    /// As a person with kubectl does, or a backup tool. The pulse has no stamp.
+    pub fn put_foreign(&mut self, address: &Address, record: Record) {
+        self.put(address, record);
+        self.records.get_mut(address).unwrap().1.is_foreign = *address != Address::Pulse;
+    }
+
+    /// Writes whatever the version, and leaves no trace of it.
     pub fn put(&mut self, address: &Address, record: Record) -> (Record, Version) {
         self.revisions += 1;
         let revision: Rc<str> = itoa::Buffer::new().format(self.revisions).into();
@@ -52,7 +45,7 @@ impl Cluster {
                 itoa::Buffer::new().format(self.incarnations).into()
             }
         };
-        let stored = (record, Version { incarnation, revision, unknown_fields: Fields::new() });
+        let stored = (record, Version { incarnation, revision, ..Version::default() });
         self.records.insert(address.clone(), stored.clone());
         stored
     }
@@ -63,7 +56,6 @@ impl Cluster {
 
     pub fn wipe(&mut self) {
         self.records.clear();
-        self.activity.clear();
     }
 
     /// As a backup tool restores: the same records, in new objects.
@@ -71,21 +63,6 @@ impl Cluster {
         self.wipe();
         self.incarnations = self.incarnations.max(backup.incarnations);
         backup.records.iter().for_each(|(address, (record, _))| drop(self.put(address, record.clone())));
-    }
-
-    pub fn activity(&self, address: &Address) -> Activity {
-        self.activity.get(address).copied().unwrap_or_default()
-    }
-
-    fn note_activity(&mut self, address: &Address, record: &Record) {
-        let (Some(old), Record::Counter(Some(new))) = (self.counter(address), record) else { return };
-        let (old, new) = (old.usage.clone(), &new.usage);
-        let activity = self.activity.entry(address.clone()).or_default();
-        let known = if new.window_start == old.window_start { old.window_reserved } else { 0 };
-        activity.reserved += new.window_reserved.saturating_sub(known);
-        if new.answered != old.answered && new.answered.as_ref().is_some_and(|(_, silence)| !silence.is_zero()) {
-            (activity.skips, activity.peak_at_last_skip) = (activity.skips + 1, old.peak);
-        }
     }
 
     pub fn pulse(&self) -> Option<&Pulse> {
@@ -98,6 +75,10 @@ impl Cluster {
 
     pub fn get(&self, address: &Address) -> Option<&Record> {
         Some(&self.records.get(address)?.0)
+    }
+
+    pub fn version(&self, address: &Address) -> Option<&Version> {
+        Some(&self.records.get(address)?.1)
     }
 
     pub fn addresses(&self) -> impl Iterator<Item = &Address> {

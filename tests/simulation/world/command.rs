@@ -17,7 +17,7 @@ use sideflake::time::Now;
 
 use super::{CallNumber, Id};
 
-const CREATE: ApplyOptions = ApplyOptions { dry_run: false, creation: Creation::Allowed };
+const CREATE: ApplyOptions = ApplyOptions { dry_run: false, creation: Creation::Always };
 
 #[derive(Clone, Debug)]
 pub enum Order {

@@ -48,6 +48,10 @@ impl World {
         self.start_sidecar_for(cluster, clock, None)
     }
 
+    pub fn start_pulse_pod(&mut self, cluster: usize) -> Process {
+        self.start_sidecar_for(cluster, 0, Some(&[]))
+    }
+
     /// `wanted` is the pod's list of generators.
     pub fn start_sidecar_for(&mut self, cluster: usize, clock: Millis, wanted: Option<&[&str]>) -> Process {
         let sidecar = Sidecar::new(Process(self.hosts.len()), wanted, self.rng.random());
