@@ -87,7 +87,11 @@ impl PoolRecord {
             StoredSettings::read(&settings.ok_or_else(|| fields::damaged("pool"))?)
                 .map_err(|problems| format!("this sideflake cannot use its settings; upgrade it:{problems}"))?;
         let (lineage, is_handed_over) = Lineage::from_fields(fields, &pool)?;
-        Ok(Self { pool, unknown_generators, unknown_settings, lineage, is_handed_over, ..fields::read(fields)? })
+        // The floors of a later version's generator may have another form.
+        let generator_of = |name: &str| Some(name.strip_prefix("floor.")?.split('.').next()?.to_owned());
+        let mut known = fields.clone();
+        known.retain(|name, _| generator_of(name).is_none_or(|it| !unknown_generators.contains_key(it.as_str())));
+        Ok(Self { pool, unknown_generators, unknown_settings, lineage, is_handed_over, ..fields::read(&known)? })
     }
 
     pub fn is_pending(&self) -> bool {

@@ -65,10 +65,11 @@ impl Sidecar {
             stall.refusal().map(|refusal| format!("{}: {refusal}", generator.name))
         };
         let pool = self.engine.borrow().record().err().and_then(Stall::refusal).map(|refusal| refusal.to_string());
+        let pulse = self.engine.borrow().pulse_obstacle();
         let unknown =
             self.engine.borrow().unknown_wanted().into_iter().map(|(name, refusal)| format!("{name}: {refusal}"));
         pool.into_iter()
-            .chain(self.engine.borrow().pulse_obstacle())
+            .chain(pulse)
             .chain(unknown)
             .chain(self.generators.borrow().values().filter_map(|generator| obstacle(generator)))
             .collect()

@@ -9,7 +9,7 @@ use sideflake::id::grid::MachineId;
 use sideflake::pool::{CounterStore, PoolFile};
 use sideflake::record::{Address, Call, Fields, Lease, Record};
 use sideflake::store::Stores;
-use sideflake::store::manifest::{self, Location};
+use sideflake::store::manifest;
 use sideflake::time::UnixMs;
 
 use crate::given::{NOW, fixture, key, pool};
