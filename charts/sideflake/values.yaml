@@ -109,6 +109,8 @@ demo:
   runAsUser: null
 
 monitoring:
+  # Where your team reads docs/runbook.md. Each alert links to its steps under this address.
+  runbookUrl: ""
   # prometheus.io/* annotations on pods with the sidecar, for a Prometheus without the operator.
   scrapeAnnotations: false
   # For the Prometheus operator. kube-prometheus-stack selects both by `labels: {release: <its release>}`.
