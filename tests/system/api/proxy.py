@@ -35,6 +35,7 @@ class Call:
     method: str
     path: str
     media: str = JSON
+    query: str = ""
 
     @property
     def writes(self) -> bool:
@@ -92,7 +93,8 @@ class Proxy:
         self._forwarding.append(call)
         try:
             with closing(self.upstream.connect()) as connection:
-                return exchange(connection, call.method, call.path, body or None, headers)
+                target = f"{call.path}?{call.query}".rstrip("?")
+                return exchange(connection, call.method, target, body or None, headers)
         finally:
             self._forwarding.remove(call)
 
@@ -134,7 +136,8 @@ class _Handler(BaseHTTPRequestHandler):
 
     def relay(self) -> None:
         proxy = self.server.proxy
-        call = Call(self.command, self.path, self.headers.get("Content-Type", JSON))
+        path, _, query = self.path.partition("?")
+        call = Call(self.command, path, self.headers.get("Content-Type", JSON), query)
         body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
         fault = proxy.rule(call)
         proxy.calls.append((call, fault))
@@ -165,7 +168,7 @@ class _Handler(BaseHTTPRequestHandler):
                 self.close_connection = True
                 threading.Timer(proxy.delay, proxy.forward, (call, body)).start()
 
-    do_GET = do_DELETE = do_PUT = do_POST = relay
+    do_GET = do_DELETE = do_PATCH = do_PUT = do_POST = relay
 
     def pass_on(self, reply: Reply) -> None:
         date = parsedate_to_datetime(reply.headers["Date"]).timestamp()

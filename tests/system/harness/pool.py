@@ -7,7 +7,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any, Self
 
-from . import cli
+from . import cli, released
 from .api_server import Namespace
 from .clock import Clock
 from .sidecar import Sidecar
@@ -16,9 +16,10 @@ LOG_TAIL = 15
 
 
 @cache
-def has_create_flag(program: Path) -> bool:
-    """Some tests run 0.1.0, which creates a pool unasked."""
-    return "--create" in cli.run("apply", "--help", program=program).stdout
+def leave_to_create(program: Path) -> str:
+    """A flag that holds on any day. 0.2.0, which some tests run, spells it without a value."""
+    is_released = released.VERSION in cli.run("--version", program=program).stdout.split()
+    return "--create" if is_released else "--create=always"
 
 
 class Pool:
@@ -30,6 +31,7 @@ class Pool:
         # What commands and new sidecars run, if not the binary under test.
         self.program: Path | None = None
         self.sidecars: list[Sidecar] = []
+        self.pulse_pods: list[Sidecar] = []
 
     @classmethod
     def local(cls, scratch: Path) -> Self:
@@ -50,10 +52,10 @@ class Pool:
         return self
 
     def __exit__(self, *_: object) -> None:
-        for sidecar in self.sidecars:
+        for sidecar in self.sidecars + self.pulse_pods:
             sidecar.kill()
         # pytest shows this only for a test that failed.
-        for sidecar in self.sidecars[-4:]:
+        for sidecar in self.pulse_pods[-1:] + self.sidecars[-4:]:
             print(f"--- {sidecar.log_file.name}", *sidecar.log().splitlines()[-LOG_TAIL:], sep="\n")
 
     def run(
@@ -74,10 +76,10 @@ class Pool:
         expect: int | None = 0,
         create: bool = True,
     ) -> cli.Outcome:
-        """Applies a pool file, given as text or as data. `create` adds --create."""
+        """Applies a pool file, given as text or as data. `create` gives leave to create."""
         is_stated = any(flag.startswith(("--create", "--no-create")) for flag in flags)
-        if create and not is_stated and has_create_flag(self.program or cli.binary()):
-            flags = ("--create", *flags)
+        if create and not is_stated:
+            flags = (leave_to_create(self.program or cli.binary()), *flags)
         if config is None:
             return self.run("apply", *flags, env=env, expect=expect)
         text = config if isinstance(config, str) else json.dumps(config)
@@ -117,3 +119,20 @@ class Pool:
     ) -> Sidecar:
         """Starts a sidecar and waits until every generator can issue."""
         return self.spawn(*args, clock=clock, env=env, socket=socket, wrapper=wrapper).wait_ready()
+
+    def start_pulse_pod(
+        self, clock: Clock | None = None, env: Mapping[str, str] | None = None
+    ) -> Sidecar:
+        """Starts what the chart runs beside a pool on Kubernetes, and waits until it beats.
+
+        Without it, three rounds with no sidecar (6 s with the shortest lease) raise a doubt.
+        """
+        name = f"pulse-{len(self.pulse_pods)}"
+        pod = Sidecar(
+            self.folder / f"{name}.sock",
+            self.folder / f"{name}.log",
+            {"POD_NAME": name, **self.env, **(clock.env if clock else {}), **(env or {})},
+            ["--pulse-only"],
+        )
+        self.pulse_pods.append(pod)
+        return pod.wait_ready()

@@ -9,8 +9,8 @@ from pathlib import Path
 
 from .cli import ROOT
 
-VERSION = "0.1.0"
-COMMIT = "a02e9a9"
+VERSION = "0.2.0"
+COMMIT = "2e82c11"
 
 
 def source(folder: Path) -> Path:
@@ -20,7 +20,8 @@ def source(folder: Path) -> Path:
         f"this test needs {VERSION}, commit {COMMIT}, from the repository's history; "
         f"in a shallow clone, run `git fetch --unshallow`: {archive.stderr.decode()}"
     )
-    subprocess.run(["tar", "-x", "-C", folder], input=archive.stdout, check=True)
+    # With the commit's dates on the files, Cargo would keep any later build of the same version.
+    subprocess.run(["tar", "-x", "--touch", "-C", folder], input=archive.stdout, check=True)
     return folder
 
 
