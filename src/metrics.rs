@@ -23,6 +23,7 @@ pub struct Metrics {
     pub unsent_bytes: Gauge,
     pub sidecar_failing: Gauge,
     pub generator_failing: GaugeVec,
+    pub trouble: GaugeVec,
     pub lease_held: Gauge,
     pub machine_id: Gauge,
     pub lease_remaining: Gauge,
@@ -32,6 +33,8 @@ pub struct Metrics {
     pub pool_record_missing: Gauge,
     pub pool_record_copy: Gauge,
     pub lease_needed: Gauge,
+    pub pulse_needed: Gauge,
+    pub pulse_pod: Gauge,
     pub pulse_left_out: Gauge,
     pub pulse_silence: Gauge,
     pub last_doubt: Gauge,
@@ -72,6 +75,7 @@ impl Metrics {
             buckets("request_duration_seconds", "Time to answer a request for IDs.", &request_bounds);
         let store_duration =
             buckets("store_request_duration_seconds", "Time that a store call took.", prometheus::DEFAULT_BUCKETS);
+        let trouble = opts("trouble", "1 for each present trouble, by its root cause and whether it has stopped IDs.");
         let metrics = Self {
             ids_issued: counters("ids_issued_total", "IDs handed out.", &["generator"])?,
             requests_refused: counters(
@@ -84,6 +88,7 @@ impl Metrics {
             unsent_bytes: gauge("unsent_bytes", "Memory held for large replies that clients have not read.")?,
             sidecar_failing: gauge("sidecar_failing", "1 while its Lease, clock or store keeps it from issuing.")?,
             generator_failing: per_generator("generator_failing", "1 while it cannot issue, for a cause of its own.")?,
+            trouble: add(&registry, GaugeVec::new(trouble, &["cause", "generator", "stopped"]))?,
             lease_held: gauge("lease_held", "1 while the Lease names this sidecar and its span has not ended.")?,
             machine_id: gauge("machine_id", "The machine ID in use, or -1.")?,
             lease_remaining: gauge("lease_remaining_seconds", "How long leased IDs can be issued without the store.")?,
@@ -97,6 +102,8 @@ impl Metrics {
             pool_record_missing: gauge("pool_record_missing", "1 while the store has no pool record.")?,
             pool_record_copy: gauge("pool_record_copy", "1 while the pool record is a copy that awaits `recover`.")?,
             lease_needed: gauge("lease_needed", "1 unless no generator in use needs a machine ID.")?,
+            pulse_needed: gauge("pulse_needed", "1 if the pool is guarded against restores by a pulse.")?,
+            pulse_pod: gauge("pulse_pod", "1 in the pulse pod, which has no app.")?,
             pulse_left_out: gauge(
                 "pulse_left_out",
                 "1 while this sidecar may not use the pulse, and so reserves nothing.",

@@ -7,6 +7,7 @@ mod agenda;
 mod clock_watch;
 mod collect;
 mod counter_queue;
+mod fault;
 mod follower;
 mod issuer;
 mod key_loader;
@@ -20,6 +21,7 @@ mod upkeep;
 
 pub use agenda::{GeneratorIndex, StoreCall, Task};
 pub use clock_watch::Jump;
+pub use fault::Fault;
 pub use issuer::TryLimit;
 pub use notice::Notice;
 pub use portion::{Consumption, Portion};

@@ -19,6 +19,9 @@ pub struct PoolGauges {
     pub is_record_copy: bool,
     /// Whether this sidecar keeps a generator ready that needs a machine ID, or cannot tell yet.
     pub needs_lease: bool,
+    /// Whether the pool is guarded against restores, as far as this sidecar knows.
+    pub needs_pulse: bool,
+    pub is_pulse_pod: bool,
     pub doubts: Doubts,
     /// This sidecar may not use the pulse, and so claims and reserves nothing.
     pub is_pulse_left_out: bool,
@@ -118,7 +121,9 @@ impl Engine {
             is_lease_held: self.spans.as_ref().is_some_and(|spans| spans.is_held(now.wall)),
             is_record_missing: self.follower.trouble().is_some_and(|trouble| trouble.cause == Cause::Missing),
             is_record_copy: self.follower.copy().is_some(),
-            needs_lease: self.spans.is_some() || self.follower.record().is_none(),
+            needs_lease: self.spans.is_some() || self.follower.record().is_none() && !self.setup.is_pulse_pod(),
+            needs_pulse: self.pulse.is_some(),
+            is_pulse_pod: self.setup.is_pulse_pod(),
             doubts: self.pulse.as_ref().map(PulseKeeper::doubts).unwrap_or_default(),
             is_pulse_left_out: self.pulse_trouble().is_some_and(|trouble| trouble.cause == Cause::Forbidden),
             clock_skew_ms: self.clock.skew_ms,

@@ -9,6 +9,7 @@ use super::generator::ServedGenerator;
 use super::notices;
 use super::sidecar::Sidecar;
 use crate::clock;
+use crate::engine::Fault;
 use crate::id::number::MAX_EXACT_INTEGER;
 use crate::pool::{Name, value};
 use crate::reserve::{Span, Stall};
@@ -107,6 +108,8 @@ impl Sidecar {
         metrics.pool_record_missing.set(gauges.is_record_missing.into());
         metrics.pool_record_copy.set(gauges.is_record_copy.into());
         metrics.lease_needed.set(gauges.needs_lease.into());
+        metrics.pulse_needed.set(gauges.needs_pulse.into());
+        metrics.pulse_pod.set(gauges.is_pulse_pod.into());
         metrics.pulse_left_out.set(gauges.is_pulse_left_out.into());
         let doubts = gauges.doubts;
         metrics.pulse_silence.set(doubts.silence.as_secs_f64());
@@ -123,6 +126,7 @@ impl Sidecar {
             .filter(|generator| self.engine.borrow().is_active(generator.index))
             .for_each(|generator| self.set_gauges_of(generator, now.wall));
         self.set_failing(now);
+        self.set_troubles(now, gauges.is_pulse_pod);
         metrics.render()
     }
 
@@ -143,6 +147,28 @@ impl Sidecar {
         }
         self.engine.borrow().unknown_wanted().iter().for_each(|(name, _)| set(name.as_str(), true));
         self.metrics.sidecar_failing.set(is_sidecar_failing.into());
+    }
+
+    /// IDs count as stopped only if the pod needs them: its start waits for the generator, or its app has used it.
+    fn set_troubles(&self, now: Now, is_pulse_pod: bool) {
+        let set = |fault: Fault, generator: &str, is_stopped: bool| {
+            self.metrics.trouble.with_label_values(&[fault.as_str(), generator, &is_stopped.to_string()]).set(1.0);
+        };
+        self.metrics.trouble.reset();
+        for generator in self.generators.borrow().values().filter(|each| self.engine.borrow().is_active(each.index)) {
+            let stall = self.check(generator, now).err();
+            let refusal = if let Some(Stall::Refused(refusal)) = &stall { Some(refusal) } else { None };
+            let mut engine = self.engine.borrow_mut();
+            let Some(fault) = engine.generator_fault(generator.index, refusal) else { continue };
+            let is_needed = generator.issued.get() > 0
+                || stall.as_ref().is_some_and(|stall| engine.gates_start(generator.index, stall, now.wall));
+            set(fault, generator.name.as_str(), refusal.is_some() && is_needed);
+        }
+        let engine = self.engine.borrow();
+        if let Some(fault) = engine.sidecar_fault() {
+            set(fault, "", engine.record().is_err() && !is_pulse_pod);
+        }
+        engine.unknown_wanted().iter().for_each(|(name, _)| set(Fault::UnknownGenerator, name.as_str(), true));
     }
 
     fn status_of(&self, generator: &ServedGenerator, now: Now) -> GeneratorStatus {

@@ -46,6 +46,11 @@ def failing(sidecar: Sidecar) -> tuple[float, set[str]]:
     return metrics.value("sidecar_failing"), generators
 
 
+def troubles(sidecar: Sidecar) -> set[tuple[str, str, str]]:
+    found = (sample.labels for sample in sidecar.metrics().select("trouble"))
+    return {(each["cause"], each["generator"], each["stopped"]) for each in found}
+
+
 def test_a_failing_generator_is_told_from_a_failing_sidecar(
     local_pool: Pool, redis_server: RedisServer
 ) -> None:
@@ -54,15 +59,20 @@ def test_a_failing_generator_is_told_from_a_failing_sidecar(
     local_pool.apply({"machine_ids": "0", "generators": generators})
     holder = local_pool.start()
     assert failing(holder) == (0, set())
+    assert troubles(holder) == set()
 
     without_lease = local_pool.spawn().wait_serving()
     until("the full pool", lambda: failing(without_lease) == (1, set()))
+    assert troubles(without_lease) == {("pool_full", "", "false"), ("pool_full", "snowflake", "true")}
     misspelt = local_pool.spawn("--generators", "lnik").wait_serving()
     until("the unknown name", lambda: failing(misspelt) == (0, {"lnik"}))
+    assert troubles(misspelt) == {("unknown_generator", "lnik", "true")}
 
+    holder.ids("link")
     redis_server.kill()
     assert holder.ask("link").code == "store_unavailable"
     until("the outage", lambda: failing(holder) == (0, {"link"}))
+    assert troubles(holder) == {("redis", "link", "true")}
 
 
 def test_every_series_names_its_pool(scrape: Metrics) -> None:
