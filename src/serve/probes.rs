@@ -24,25 +24,29 @@ use crate::runtime::{Fatal, Readiness};
 
 const DEFAULT_PORT: u16 = 9463;
 
-/// Without an address: all interfaces in a container, and loopback elsewhere.
+/// Without a host, as in `:9464`: all interfaces in a container, and loopback elsewhere.
 pub async fn bind_metrics(address: Option<&str>, in_container: bool) -> io::Result<TcpListener> {
-    match address {
-        Some(address) => TcpListener::bind(address).await,
-        None if in_container => match bind_dual_stack() {
-            Err(error) if error.kind() != io::ErrorKind::AddrInUse => {
-                TcpListener::bind((Ipv4Addr::UNSPECIFIED, DEFAULT_PORT)).await
-            }
-            bound => bound,
-        },
-        None => TcpListener::bind((Ipv4Addr::LOCALHOST, DEFAULT_PORT)).await,
+    let port = match address.map(|address| (address, address.strip_prefix(':').map(str::parse))) {
+        None => DEFAULT_PORT,
+        Some((_, Some(Ok(port)))) => port,
+        Some((address, _)) => return TcpListener::bind(address).await,
+    };
+    if !in_container {
+        return TcpListener::bind((Ipv4Addr::LOCALHOST, port)).await;
+    }
+    match bind_dual_stack(port) {
+        Err(error) if error.kind() != io::ErrorKind::AddrInUse => {
+            TcpListener::bind((Ipv4Addr::UNSPECIFIED, port)).await
+        }
+        bound => bound,
     }
 }
 
-fn bind_dual_stack() -> io::Result<TcpListener> {
+fn bind_dual_stack(port: u16) -> io::Result<TcpListener> {
     let socket = TcpSocket::new_v6()?;
     SockRef::from(&socket).set_only_v6(false)?;
     socket.set_reuseaddr(true)?;
-    socket.bind(SocketAddr::from((Ipv6Addr::UNSPECIFIED, DEFAULT_PORT)))?;
+    socket.bind(SocketAddr::from((Ipv6Addr::UNSPECIFIED, port)))?;
     socket.listen(128)
 }
 
