@@ -8,6 +8,8 @@ import (
 	"strings"
 	"sync/atomic"
 	"time"
+
+	"sideflake.invalid/sideflake/internal/clock"
 )
 
 const largestBatch = 1 << 16
@@ -21,7 +23,7 @@ type batch[T ID] struct {
 	// A lone run of integers, which is the common case, has first in place of ids.
 	first        int64
 	ids          []T
-	asked, begun time.Time
+	asked, begun clock.Instant
 	lifetime     time.Duration
 	asksAhead    bool
 	// It runs past size when callers come too late.

@@ -9,6 +9,8 @@ import (
 	"os"
 	"sync/atomic"
 	"time"
+
+	"sideflake.invalid/sideflake/internal/clock"
 )
 
 // PodSocket is where the socket is in a pod.
@@ -23,48 +25,46 @@ const (
 type connection struct {
 	path    string
 	timeout time.Duration
-	// Whoever has put a token in turn may use stream and reader.
-	turn   chan struct{}
+	queue   queue
+	failure atomic.Pointer[failure]
+	// The rest is for whoever has the turn, whose call began at this time.
+	began  clock.Instant
 	stream net.Conn
 	reader *bufio.Reader
 	// The reply to a command that was sent ahead is owed until it is read, and then early.
-	isOwed  bool
-	early   string
-	failure atomic.Pointer[failure]
+	isOwed bool
+	early  string
 }
 
 type failure struct {
 	err error
-	at  time.Time
+	at  clock.Instant
 }
 
-// inTurn does work, which may ask, within the timeout.
-func (c *connection) inTurn(ctx context.Context, work func(context.Context) error) error {
-	began := time.Now()
-	ctx, cancel := context.WithTimeout(ctx, c.timeout)
-	defer cancel()
-	var err error
-	select {
-	case c.turn <- struct{}{}:
-		defer func() { <-c.turn }()
-		err = work(ctx)
-	case <-ctx.Done():
-		err = ctx.Err()
+// inTurn does work, which may ask, within the timeout. The wait for the turn needs no timer,
+// since the callers ahead began earlier and so give up earlier.
+func (c *connection) inTurn(ctx context.Context, work func() error) error {
+	began := clock.Now()
+	turn, err := c.queue.wait(ctx)
+	if err == nil {
+		defer turn.Unlock()
+		c.began = began
+		err = work()
 	}
 	if err != context.DeadlineExceeded {
 		return err
 	}
 	// What held up the caller ahead has held up this one too.
-	if last := c.failure.Load(); last != nil && !last.at.Before(began) {
+	if last := c.failure.Load(); last != nil && last.at >= began {
 		return fmt.Errorf("%w (%w)", last.err, err)
 	}
 	return &UnreachableError{c.socket(), err}
 }
 
-// ask retries until ctx ends. That is always safe: at worst, the IDs of a lost reply are never used.
+// ask retries until the call is over. That is always safe: at worst, the IDs of a lost reply are never used.
 func ask[R any](ctx context.Context, c *connection, words func() []string, read func(string) (R, error)) (R, error) {
 	var none R
-	for pause := firstPause; ctx.Err() == nil; pause = min(2*pause, longestPause) {
+	for pause := firstPause; c.over(ctx) == nil; pause = min(2*pause, longestPause) {
 		reply, err := c.exchange(ctx, words())
 		if err == nil {
 			c.failure.Store(nil)
@@ -77,16 +77,23 @@ func ask[R any](ctx context.Context, c *connection, words func() []string, read 
 		if !IsTemporary(err) {
 			return none, err
 		}
-		if ctx.Err() == nil {
-			c.failure.Store(&failure{err, time.Now()})
-		}
-		select {
-		case <-time.After(pause):
-		case <-ctx.Done():
+		if c.over(ctx) == nil {
+			c.failure.Store(&failure{err, clock.Now()})
+			clock.Sleep(ctx, min(pause, c.timeLeft()))
 		}
 	}
-	return none, ctx.Err()
+	return none, c.over(ctx)
 }
+
+// over says why the call that has the turn must end, if it must.
+func (c *connection) over(ctx context.Context) error {
+	if err := ctx.Err(); err != nil || c.timeLeft() > 0 {
+		return err
+	}
+	return context.DeadlineExceeded
+}
+
+func (c *connection) timeLeft() time.Duration { return c.timeout - clock.Now().Sub(c.began) }
 
 // askAhead sends a command whose reply earlyReply will give. Nobody waits for it yet, so it is not retried.
 func (c *connection) askAhead(words []string) {
@@ -138,6 +145,7 @@ func (c *connection) send(words []string) error {
 
 func (c *connection) receive(ctx context.Context) (string, error) {
 	stream := c.stream
+	stream.SetReadDeadline(time.Now().Add(c.timeLeft()))
 	disarm := context.AfterFunc(ctx, func() { stream.Close() })
 	reply, err := readReply(c.reader)
 	// The stream is kept only after a good reply, so no later call can read this one's.

@@ -13,6 +13,8 @@ import (
 	"strconv"
 	"sync/atomic"
 	"time"
+
+	"sideflake.invalid/sideflake/internal/clock"
 )
 
 // A Generator gives the IDs of one of the pool's generators. Goroutines may share it.
@@ -23,7 +25,7 @@ type Generator[T ID] struct {
 	batch      atomic.Pointer[batch[T]]
 	wanted     atomic.Int64
 	// When the last TAKE was sent.
-	asked time.Time
+	asked clock.Instant
 }
 
 // An Option changes a default of [New].
@@ -54,15 +56,15 @@ func New[T ID](name string, changes ...Option) *Generator[T] {
 	g := &Generator[T]{
 		name:       name,
 		unbuffered: o.unbuffered,
-		connection: connection{path: o.socket, timeout: o.timeout, turn: make(chan struct{}, 1)},
+		connection: connection{path: o.socket, timeout: o.timeout},
 	}
-	g.batch.Store(&batch[T]{begun: time.Now()})
+	g.batch.Store(&batch[T]{begun: clock.Now()})
 	return g
 }
 
 // Next gives one ID. It looks at ctx only when it has to wait.
 func (g *Generator[T]) Next(ctx context.Context) (id T, err error) {
-	if b := g.batch.Load(); time.Since(b.asked) < b.lifetime {
+	if b := g.batch.Load(); clock.Now().Sub(b.asked) < b.lifetime {
 		if at := b.claimed.Add(1) - 1; at < b.size {
 			return b.id(at), nil
 		}
@@ -79,11 +81,11 @@ func (g *Generator[T]) Batch(ctx context.Context, count int) ([]T, error) {
 	if count < 0 {
 		return nil, fmt.Errorf("sideflake: count must not be negative, not %d", count)
 	}
-	began := time.Now()
+	began := clock.Now()
 	g.wanted.Add(int64(count))
 	defer g.wanted.Add(int64(-count))
 	var taken []T
-	err := g.connection.inTurn(ctx, func(ctx context.Context) error {
+	err := g.connection.inTurn(ctx, func() error {
 		if b := g.batch.Load(); began.Sub(b.asked) < b.lifetime {
 			taken = b.claim(taken, count)
 		}
@@ -125,15 +127,15 @@ func (g *Generator[T]) Bound(ctx context.Context, t time.Time) (T, error) {
 
 // Close drops the buffer and the connection, after the calls under way. A later call connects again.
 func (g *Generator[T]) Close() error {
-	return g.connection.inTurn(context.Background(), func(context.Context) error {
-		g.batch.Store(&batch[T]{begun: time.Now()})
-		g.asked = time.Time{}
+	return g.connection.inTurn(context.Background(), func() error {
+		g.batch.Store(&batch[T]{begun: clock.Now()})
 		g.connection.close()
+		g.connection.early = ""
 		return nil
 	})
 }
 
-func (g *Generator[T]) fetch(ctx context.Context, began time.Time, count, taken int) (b *batch[T], err error) {
+func (g *Generator[T]) fetch(ctx context.Context, began clock.Instant, count, taken int) (b *batch[T], err error) {
 	if reply := g.connection.earlyReply(ctx); reply != "" {
 		b, _ = readBatch[T](reply)
 	}
@@ -143,7 +145,7 @@ func (g *Generator[T]) fetch(ctx context.Context, began time.Time, count, taken 
 	if err != nil {
 		return nil, err
 	}
-	b.asked, b.begun = g.asked, time.Now()
+	b.asked, b.begun = g.asked, clock.Now()
 	if g.unbuffered {
 		b.lifetime, b.asksAhead = 0, false
 	}
@@ -151,7 +153,7 @@ func (g *Generator[T]) fetch(ctx context.Context, began time.Time, count, taken 
 }
 
 func (g *Generator[T]) takeCommand(count, taken int) []string {
-	g.asked = time.Now()
+	g.asked = clock.Now()
 	last := g.batch.Load()
 	used, wanted := min(last.claimed.Load(), last.size), g.wanted.Load()
 	if g.unbuffered {
@@ -165,7 +167,7 @@ func (g *Generator[T]) takeCommand(count, taken int) []string {
 
 func lookUp[R any](ctx context.Context, c *connection, read func(string) (R, error), words ...string) (R, error) {
 	var result R
-	err := c.inTurn(ctx, func(ctx context.Context) (err error) {
+	err := c.inTurn(ctx, func() (err error) {
 		result, err = ask(ctx, c, func() []string { return words }, read)
 		return err
 	})

@@ -11,7 +11,8 @@ use socket2::{Domain, SockAddr, Socket, Type};
 
 use super::error::Error;
 use super::protocol::read_reply;
-use super::waiting::{Waiting, time_left};
+use super::timer::time_left;
+use super::waiting::Waiting;
 
 /// Where the socket is in a pod.
 pub const POD_SOCKET: &str = "/run/sideflake/sideflake.sock";

@@ -10,7 +10,7 @@ use super::buffer::Buffer;
 use super::connection::Call;
 use super::error::Error;
 use super::fork::PerProcess;
-use super::protocol::{encode, read_code, read_contents, unix_ms};
+use super::protocol::{digest, encode, read_code, read_contents, unix_ms};
 use super::replies::Contents;
 use super::waiting::Waiting::{self, Async, Blocking};
 use super::waiting::finish;
@@ -65,10 +65,9 @@ impl Generator {
         self.take(Async, count).await
     }
 
-    /// The code of `content`, from a generator of kind `hash`. For content of over 8,000 bytes, use
-    /// [`Client::hash`](super::Client::hash).
+    /// The code of `content`, from a generator of kind `hash`.
     pub async fn hash(&self, content: impl AsRef<[u8]>) -> Result<String, Error> {
-        self.look_up(Async, "HASH", content.as_ref(), read_code).await
+        self.look_up(Async, "HASHDIGEST", digest(content.as_ref()).as_bytes(), read_code).await
     }
 
     pub async fn decode(&self, id: impl Display) -> Result<Contents, Error> {
@@ -91,7 +90,7 @@ impl Generator {
     }
 
     pub fn blocking_hash(&self, content: impl AsRef<[u8]>) -> Result<String, Error> {
-        finish(self.look_up(Blocking, "HASH", content.as_ref(), read_code))
+        finish(self.look_up(Blocking, "HASHDIGEST", digest(content.as_ref()).as_bytes(), read_code))
     }
 
     pub fn blocking_decode(&self, id: impl Display) -> Result<Contents, Error> {

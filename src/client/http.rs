@@ -1,8 +1,9 @@
 //! The client that makes one HTTP request for each call.
 
+use std::io::{self, ErrorKind};
 use std::path::PathBuf;
 use std::str::FromStr;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 use http::{Method, Request, Response, StatusCode, header};
@@ -14,6 +15,7 @@ use tokio::net::UnixStream;
 
 use super::error::{Error, Transport};
 use super::replies::{Contents, Problem};
+use super::timer::before;
 use crate::refusal::Code;
 
 const TIMEOUT: Duration = Duration::from_secs(5);
@@ -103,7 +105,7 @@ impl Client {
             self.connection = Some(sender);
             Ok(Response::from_parts(head, body))
         };
-        tokio::time::timeout(TIMEOUT, exchange).await?
+        before(Instant::now() + TIMEOUT, exchange).await.ok_or(io::Error::from(ErrorKind::TimedOut))?
     }
 }
 

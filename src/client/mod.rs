@@ -29,6 +29,7 @@ mod http;
 mod protocol;
 mod replies;
 mod testing;
+mod timer;
 mod waiting;
 
 #[doc(inline)]

@@ -4,6 +4,7 @@ use std::io::Write;
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use serde_json::{Map, Value};
+use sha2::{Digest, Sha256};
 
 use super::error::Error;
 use super::replies::Contents;
@@ -20,8 +21,7 @@ pub fn encode(words: &[&[u8]]) -> Result<Vec<u8>, Error> {
         command.extend(word.iter().chain(b"\r\n"));
     }
     if command.len() > LONGEST_COMMAND {
-        let detail = "the name, ID or content is too long; `Client::hash` takes up to 1 MiB of content";
-        return Err(Error::Refused(Code::BadRequest.because(detail)));
+        return Err(Error::Refused(Code::BadRequest.because("the generator's name or the ID is too long")));
     }
     Ok(command)
 }
@@ -57,6 +57,12 @@ pub fn read_contents(reply: &str) -> Result<Contents, Error> {
         members.insert(name.into(), number.map_or_else(|| value.into(), Value::from));
     }
     serde_json::from_value(members.into()).map_err(|_| unexpected(reply))
+}
+
+/// The SHA-256, in hexadecimal.
+pub fn digest(content: &[u8]) -> String {
+    let digits = Sha256::digest(content).into_iter().flat_map(|byte| [byte >> 4, byte & 15]);
+    digits.filter_map(|digit| char::from_digit(digit.into(), 16)).collect()
 }
 
 /// A time before 1970 is negative, for the sidecar to judge.

@@ -13,7 +13,8 @@ use std::time::{Duration, Instant};
 
 use tokio::io::AsyncReadExt;
 use tokio::sync::{Mutex, MutexGuard};
-use tokio::time::timeout_at;
+
+use super::timer::{before, sleep_until, time_left};
 
 #[derive(Clone, Copy)]
 pub enum Waiting {
@@ -26,7 +27,7 @@ impl Waiting {
         match self {
             // Inside a task, tokio would otherwise make it yield to a runtime that this thread is holding up.
             Self::Blocking => park_for(tokio::task::unconstrained(mutex.lock()), deadline),
-            Self::Async => timeout_at(deadline.into(), mutex.lock()).await.ok(),
+            Self::Async => before(deadline, mutex.lock()).await,
         }
     }
 
@@ -41,7 +42,7 @@ impl Waiting {
         stream.set_nonblocking(matches!(self, Self::Async))?;
         if let Self::Async = self {
             let mut stream = tokio::net::UnixStream::from_std(stream)?;
-            let length = timeout_at(deadline.into(), stream.read(space)).await??;
+            let length = before(deadline, stream.read(space)).await.ok_or(ErrorKind::TimedOut)??;
             return Ok((stream.into_std()?, length));
         }
         loop {
@@ -56,13 +57,9 @@ impl Waiting {
     pub async fn sleep(self, pause: Duration) {
         match self {
             Self::Blocking => thread::sleep(pause),
-            Self::Async => tokio::time::sleep(pause).await,
+            Self::Async => sleep_until(Instant::now() + pause).await,
         }
     }
-}
-
-pub fn time_left(deadline: Instant) -> Option<Duration> {
-    deadline.checked_duration_since(Instant::now()).filter(|left| !left.is_zero())
 }
 
 pub fn finish<T>(call: impl Future<Output = T>) -> T {

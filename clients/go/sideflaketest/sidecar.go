@@ -3,11 +3,15 @@ package sideflaketest
 
 import (
 	"bytes"
+	"context"
 	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"syscall"
 	"time"
+
+	"sideflake.invalid/sideflake/internal/clock"
 )
 
 const startTimeout = 30 * time.Second
@@ -55,16 +59,11 @@ func Start(flags ...string) (*Sidecar, error) {
 		close(s.ended)
 	}()
 
-	deadline := time.After(startTimeout)
-	for command("ready").Run() != nil {
-		select {
-		case <-time.After(10 * time.Millisecond):
-			continue
-		case <-s.ended:
-		case <-deadline:
+	for began := clock.Now(); command("ready").Run() != nil; clock.Sleep(context.Background(), 10*time.Millisecond) {
+		if s.process.Signal(syscall.Signal(0)) != nil || clock.Now().Sub(began) > startTimeout {
+			s.Stop()
+			return nil, fmt.Errorf("the sidecar did not start:\n%s", &log)
 		}
-		s.Stop()
-		return nil, fmt.Errorf("the sidecar did not start:\n%s", &log)
 	}
 	return s, nil
 }

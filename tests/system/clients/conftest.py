@@ -1,8 +1,8 @@
 """A sidecar with a generator of every kind, and the clients that call it."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 import pytest
@@ -13,12 +13,13 @@ from clients.kinds import GENERATORS
 from clients.scripted import Scripted
 from harness import Pool, RedisServer, Sidecar, binary
 
+PAUSED_TIME = '[features]\ndefault = ["tokio/test-util"]'
 DRIVERS = {
     "python": (packages.python, "driver.py"),
     "node": (packages.node, "driver.mjs"),
     "go": (packages.go, "driver.go"),
     "java": (packages.java, "Driver.java"),
-    "rust": (packages.rust, "driver.rs"),
+    "rust": (partial(packages.rust, dependencies=PAUSED_TIME), "driver.rs"),
 }
 
 
@@ -57,13 +58,14 @@ def installed(tmp_path_factory: pytest.TempPathFactory) -> Callable[[str], packa
 def start_client(
     installed: Callable[[str], packages.Command], socket: Path
 ) -> Iterator[Callable[..., Driver]]:
-    def start(name: str, **env: str) -> Driver:
+    def start(name: str, wrapper: Sequence[str] = (), **env: str) -> Driver:
         language, *variant = name.split("-")
         program, *arguments = installed(language)
         # Without site-packages, Python has only its standard library.
         flags = {"python": ["-S"], "java": ["-XX:TieredStopAtLevel=1"]}.get(language, [])
         env = {"SIDEFLAKE_SOCKET": str(socket), "SIDEFLAKE_BIN": str(binary()), **env}
-        driver = drivers.enter_context(Driver([program, *flags, *arguments, *variant], env))
+        command = [*wrapper, program, *flags, *arguments, *variant]
+        driver = drivers.enter_context(Driver(command, env))
         driver.name = name
         return driver
 

@@ -48,14 +48,9 @@ def test_integers_are_exact(client: Driver, sidecar: Sidecar) -> None:
 
 def test_hash_agrees_with_http(client: Driver, sidecar: Sidecar) -> None:
     client.open("hash", "text")
-    for content in (b"binary \x00\xff\r\n content", bytes(8000)):
+    for content in (b"binary \x00\xff\r\n content", bytes(20_000)):
         over_http = sidecar.request("/v1/ids/hash", "POST", content).text.strip()
         assert client.call(f"hash {content.hex()}") == over_http
-    outcome = client.call(f"hash {bytes(20_000).hex()}")
-    if client.name.startswith("rust"):
-        assert "Client::hash" in outcome.text
-    else:
-        assert outcome == sidecar.request("/v1/ids/hash", "POST", bytes(20_000)).text.strip()
 
 
 def test_bound_gives_the_lowest_id_of_a_time(client: Driver, sidecar: Sidecar) -> None:

@@ -1,5 +1,6 @@
 """No child gets the IDs in a buffer. Node, Go and Java cannot fork."""
 
+import platform
 from collections.abc import Callable
 
 import pytest
@@ -27,6 +28,20 @@ def test_parent_and_children_share_no_id(
     for _ in range(3):
         ids += [*client.call(f"fork {how} 20"), client.call("next")]
     assert len(set(ids)) == 5063
+
+
+@pytest.mark.parametrize("name", ["python", "rust"])
+def test_an_emulator_hides_no_fork(
+    start_client: Callable[..., Driver], scripted: Scripted, name: str
+) -> None:
+    """Docker runs an image for another processor under qemu-user."""
+    client = start_client(name, [f"qemu-{platform.machine()}"]).open("row")
+    scripted.answer(client, "next", "600000 later runs 1 100")
+    assert client.outcome() == 1
+    for how in ("python", "c"):
+        scripted.answer(client, f"fork {how} 2", "600000 later runs 500 100")
+        assert client.outcome() == [500, 501]
+    assert client.call("next") == 2
 
 
 @pytest.mark.parametrize(("name", "how"), FORKS)

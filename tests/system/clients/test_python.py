@@ -1,13 +1,15 @@
 """What only the Python client must withstand."""
 
 import subprocess
+import venv
 from collections.abc import Callable
 from pathlib import Path
 
 import pytest
 
+from clients.manual import python_under
 from clients.packages import Command
-from harness import Sidecar, environment
+from harness import Sidecar, binary, environment
 
 
 @pytest.fixture
@@ -66,3 +68,86 @@ assert taken == sorted(set(taken))
 threading.Thread(target=lambda: print(ids.next())).start()
 """
     assert int(python(script)) > 5001
+
+
+@pytest.mark.parametrize("first_use", ["", "keys.next()"], ids=["unused", "used"])
+def test_gevent_may_patch_after_the_generator_is_made(
+    python: Callable[[str], str], sidecar: Sidecar, first_use: str
+) -> None:
+    script = f"""
+keys = sideflake.Generator("huge")
+{first_use}
+import gevent.monkey
+gevent.monkey.patch_all()
+greenlets = [gevent.spawn(lambda: [keys.next() for _ in range(300)]) for _ in range(50)]
+print(len({{key for greenlet in greenlets for key in greenlet.get()}}))
+"""
+    assert int(python(script)) == 15_000
+    # A last batch and one that was asked for ahead may be left over.
+    assert sidecar.metrics().total("ids_issued_total", generator="huge") <= 15_001 + 2 * 3840
+
+
+def test_it_may_be_imported_while_the_clock_is_frozen(python: Callable[[str], str]) -> None:
+    script = """
+import freezegun, sys, time
+for name in [name for name in sys.modules if name.startswith("sideflake")]:
+    del sys.modules[name]
+with freezegun.freeze_time("2001-01-01"):
+    import sideflake
+    keys = sideflake.Generator("snowflake")
+    keys.batch(5000)
+    made = keys.decode(keys.next()).time
+    time.sleep(0.1)
+    print((keys.decode(keys.next()).time - made).total_seconds())
+"""
+    assert float(python(script)) > 0.08
+
+
+def test_a_clock_that_jumps_during_an_async_call_ends_nothing(
+    python: Callable[[str], str], sidecar: Sidecar
+) -> None:
+    script = f"""
+import asyncio, freezegun, os, signal
+async def main():
+    os.kill({sidecar.process.pid}, signal.SIGSTOP)
+    call = asyncio.create_task(sideflake.AsyncGenerator("huge", timeout=50).next())
+    await asyncio.sleep(0.05)
+    with freezegun.freeze_time("2200-01-01"):
+        for _ in range(10):
+            await asyncio.sleep(0)
+        os.kill({sidecar.process.pid}, signal.SIGCONT)
+        print(await call)
+asyncio.run(main())
+"""
+    assert int(python(script)) == 2**53 + 1
+
+
+def test_the_manuals_fixture_runs(installed: Callable[[str], Command], scratch: Path) -> None:
+    [fixture] = python_under("clients.md", "Unit tests")
+    (scratch / "conftest.py").write_text(f"import pytest\nimport sideflake\n{fixture}")
+    (scratch / "pool.yaml").write_text("generators: {row: {kind: counter, start: 7}}")
+    (scratch / "test_app.py").write_text("""
+import sideflake
+rows = sideflake.Generator("row")
+def test_a_row():
+    assert rows.next() == 7
+""")
+    program, driver = installed("python")
+    env = environment({"PYTHONPATH": str(Path(driver).parent), "SIDEFLAKE_BIN": str(binary())})
+    subprocess.run([program, "-m", "pytest"], cwd=scratch, env=env, check=True, timeout=60)
+
+
+def test_the_helper_finds_a_program_in_the_scripts_folder(
+    installed: Callable[[str], Command], scratch: Path
+) -> None:
+    venv.create(scratch, symlinks=True)
+    script = """
+import sideflake.testing
+with sideflake.testing.sidecar():
+    print(sideflake.Generator("snowflake").next())
+"""
+    env = environment({"PYTHONPATH": str(Path(installed("python")[1]).parent), "PATH": "/absent"})
+    command: Command = [scratch / "bin/python", "-c", script]
+    assert b"sideflake-bin" in subprocess.run(command, env=env, capture_output=True).stderr
+    (scratch / "bin/sideflake").symlink_to(binary())
+    assert int(subprocess.check_output(command, env=env, timeout=60)) > 0

@@ -1,7 +1,6 @@
 """redis-py, with nothing set but the socket's path and, where named, the protocol."""
 
 import asyncio
-import re
 import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -13,7 +12,8 @@ import redis
 import redis.asyncio
 
 from clients.kinds import SMALL_POOL
-from harness import ROOT, Pool, Sidecar, until
+from clients.manual import python_under
+from harness import Pool, Sidecar, until
 
 
 @pytest.fixture(params=[{}, {"protocol": 2}, {"protocol": 3}], ids=["default", "resp2", "resp3"])
@@ -83,8 +83,7 @@ def test_a_url_and_the_asyncio_client_work(sidecar: Sidecar) -> None:
 
 
 def test_the_manuals_lines_ride_out_a_graceful_restart(local_pool: Pool, socket: Path) -> None:
-    section = (ROOT / "docs/clients.md").read_text().split("\n## Redis clients\n")[1]
-    [lines] = re.findall(r"```python\n(.*?)```", section, re.DOTALL)
+    [lines] = python_under("clients.md", "Redis clients")
     manual: dict[str, Any] = {"redis": redis, "time": time}
     exec(lines.replace("/run/sideflake/sideflake.sock", str(socket)), manual)
     local_pool.apply(SMALL_POOL)

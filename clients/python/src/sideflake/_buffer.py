@@ -2,9 +2,9 @@
 
 from collections.abc import Callable
 from contextlib import suppress
-from time import monotonic
 from typing import Any, TypeVar
 
+from ._clock import now
 from ._connection import Connection
 from ._fork import new_mark
 from ._protocol import encode, read_batch
@@ -26,13 +26,13 @@ class Buffer:
         self._buffered = buffered
         self.connection = connection
         self._size = 0
-        self._begun = self._asked = monotonic()
+        self._begun = self._asked = now()
         self._wanted: list[int] = []
 
     async def take(self, count: int) -> list[Any]:
         if count < 0:
             raise ValueError(f"count must not be negative, not {count}")
-        began = monotonic()
+        began = now()
         taken: list[Any] = []
 
         async def collect() -> list[Any]:
@@ -49,11 +49,7 @@ class Buffer:
             self._wanted.remove(count)
 
     async def ask(self, verb: str, argument: object, read: Callable[[list[str]], T]) -> T:
-        began, connection, command = (
-            monotonic(),
-            self.connection,
-            encode(verb, self._name, argument),
-        )
+        began, connection, command = now(), self.connection, encode(verb, self._name, argument)
         return await connection.in_turn(began, lambda: connection.ask(began, lambda: command, read))
 
     async def _refill(self, began: float, taken: list[Any], count: int) -> None:
@@ -61,7 +57,7 @@ class Buffer:
 
         def command() -> bytes:
             nonlocal asked
-            asked = self._asked = monotonic()
+            asked = self._asked = now()
             # Without a buffer, IDs fetched for other callers could go to waste.
             used, wanted = 0, count
             if self._buffered:
@@ -77,7 +73,7 @@ class Buffer:
         move(batch.ids, taken, count)
         if batch.asks_ahead and self._buffered:
             self.connection.ask_ahead(command())
-        self._size, self._begun = size, monotonic()
+        self._size, self._begun = size, now()
         # In this order, so that the new expiry never vouches for the old IDs.
         self.ids = batch.ids
         self.expiry = expiry

@@ -5,9 +5,9 @@ import os
 import socket
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
-from time import monotonic
 from typing import TypeVar
 
+from ._clock import now
 from ._errors import Error, Unexpected, Unreachable
 from ._protocol import read_reply
 from ._waiting import Asyncio, Blocking, time_left
@@ -58,7 +58,7 @@ class Connection:
             except Error as error:
                 if not error.temporary:
                     raise
-                self._failure, self._failed_at = copy.copy(error), monotonic()
+                self._failure, self._failed_at = copy.copy(error), now()
             await self.waiting.sleep(min(pause, time_left(deadline)))
             pause = min(2 * pause, LONGEST_PAUSE)
 

@@ -11,6 +11,7 @@ from contextlib import suppress
 
 # Linux 4.14 and later have it, but `mmap` has no name for it.
 MADV_WIPEONFORK = 18
+NONSENSE = -1
 
 
 class PidMark:
@@ -26,7 +27,16 @@ def new_mark() -> mmap.mmap | PidMark:
     if sys.platform == "linux":
         with suppress(OSError):
             page = mmap.mmap(-1, 1, flags=mmap.MAP_PRIVATE)
-            page.madvise(MADV_WIPEONFORK)
-            page[0] = 1
-            return page
+            # An emulator such as qemu-user may accept any advice, and follow none.
+            if accepts(page, MADV_WIPEONFORK) and not accepts(page, NONSENSE):
+                page[0] = 1
+                return page
     return PidMark()
+
+
+def accepts(page: mmap.mmap, advice: int) -> bool:
+    try:
+        page.madvise(advice)
+    except OSError:
+        return False
+    return True

@@ -3,10 +3,10 @@
 import os
 from datetime import datetime
 from hashlib import sha256
-from time import monotonic
 from typing import TYPE_CHECKING, ClassVar, Generic, Self
 
 from ._buffer import Buffer
+from ._clock import now
 from ._connection import Connection
 from ._protocol import Contents, read_bound, read_code, read_contents, to_unix_ms
 from ._waiting import Asyncio, Blocking, finish
@@ -86,7 +86,7 @@ class Generator(Base[Id]):
 
     def next(self) -> Id:
         buffer = self._buffer
-        if monotonic() < buffer.expiry and buffer.mark[0]:
+        if now() < buffer.expiry and buffer.mark[0]:
             try:
                 return buffer.ids.pop()  # type: ignore[no-any-return]
             except IndexError:
@@ -117,7 +117,7 @@ class AsyncGenerator(Base[Id]):
 
     async def next(self) -> Id:
         buffer = self._buffer
-        if monotonic() < buffer.expiry and buffer.mark[0]:
+        if now() < buffer.expiry and buffer.mark[0]:
             try:
                 return buffer.ids.pop()  # type: ignore[no-any-return]
             except IndexError:

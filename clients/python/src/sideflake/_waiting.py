@@ -1,15 +1,19 @@
-"""The two ways to wait. Each raises TimeoutError at its deadline, a time on the monotonic clock.
+"""The two ways to wait. Each raises TimeoutError at its deadline, a time on the real clock.
 
 All other logic is written once, as coroutines. With `Blocking` they never suspend, so `finish` can
 run them without an event loop.
 """
 
 import asyncio
+import math
 import threading
 import time
 from collections.abc import Awaitable, Callable, Coroutine
+from contextlib import suppress
 from socket import socket
 from typing import Any, TypeVar
+
+from ._clock import now
 
 T = TypeVar("T")
 READ_SIZE = 65536
@@ -18,9 +22,11 @@ READ_SIZE = 65536
 class Blocking:
     def __init__(self) -> None:
         self._lock = threading.RLock()
+        self._get_ident = threading.get_ident
 
     def fits(self) -> bool:
-        return True
+        """A lock from before gevent's patches takes all greenlets for one owner."""
+        return self._get_ident is threading.get_ident
 
     async def locked(self, work: Callable[[], Awaitable[T]], deadline: float) -> T:
         """A signal handler may raise after any call, so only the lock knows whether it is ours."""
@@ -56,7 +62,7 @@ class Asyncio:
         return self._loops[0] is loop
 
     async def locked(self, work: Callable[[], Awaitable[T]], deadline: float) -> T:
-        async with asyncio.timeout(time_left(deadline)):
+        async with Timeout(deadline):
             await self._lock.acquire()
         try:
             return await work()
@@ -64,15 +70,54 @@ class Asyncio:
             self._lock.release()
 
     async def receive(self, stream: socket, deadline: float) -> bytes:
-        async with asyncio.timeout(time_left(deadline)):
+        async with Timeout(deadline):
             return await asyncio.get_running_loop().sock_recv(stream, READ_SIZE)
 
     async def sleep(self, seconds: float) -> None:
-        await asyncio.sleep(seconds)
+        with suppress(TimeoutError):
+            async with Timeout(now() + seconds):
+                await asyncio.Future()
+
+
+class Timeout:
+    """`asyncio.timeout` on the real clock. An app's tests may stop or move the event loop's."""
+
+    def __init__(self, deadline: float) -> None:
+        self._deadline = deadline
+        self._loop = asyncio.get_running_loop()
+        self._timeout = asyncio.timeout(None)
+        self._timer: asyncio.TimerHandle | threading.Timer | None = None
+
+    async def __aenter__(self) -> None:
+        self._set_timer()
+        await self._timeout.__aenter__()
+
+    async def __aexit__(self, *error: Any) -> None:
+        if self._timer:
+            self._timer.cancel()
+        self._timer = None
+        await self._timeout.__aexit__(*error)
+
+    def _set_timer(self) -> None:
+        loop, seconds = self._loop, min(time_left(self._deadline), threading.TIMEOUT_MAX)
+        if abs(loop.time() - now()) < 1:
+            self._timer = loop.call_later(seconds, self._ring)
+        else:
+            self._timer = threading.Timer(seconds, loop.call_soon_threadsafe, [self._ring])
+            self._timer.daemon = True
+            self._timer.start()
+
+    def _ring(self) -> None:
+        """It rings early if the loop's clock has jumped, and a thread may ring after the exit."""
+        try:
+            if self._timer:
+                self._set_timer()
+        except TimeoutError:
+            self._timeout.reschedule(-math.inf)
 
 
 def time_left(deadline: float) -> float:
-    if (seconds := deadline - time.monotonic()) <= 0:
+    if (seconds := deadline - now()) <= 0:
         raise TimeoutError
     return seconds
 

@@ -9,38 +9,58 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"regexp"
 	"strconv"
 	"strings"
 	"sync"
+	"testing"
+	"testing/synctest"
 	"time"
 
 	"sideflake.invalid/sideflake"
 	"sideflake.invalid/sideflake/sideflaketest"
 )
 
+var (
+	call    func([]string) (any, error)
+	sidecar *sideflaketest.Sidecar
+)
+
 func main() {
-	var answer func([]string) (any, error)
-	var sidecar *sideflaketest.Sidecar
-	for lines := bufio.NewScanner(os.Stdin); lines.Scan(); {
-		var result any
-		var err error
-		switch words := strings.Fields(lines.Text()); {
-		case words[0] == "open" && words[2] == "integer":
-			answer = open[int64](words)
-		case words[0] == "open":
-			answer = open[string](words)
-		case words[0] == "serve":
-			if sidecar, err = sideflaketest.Start(words[1:]...); err == nil {
-				result = sidecar.Socket
-				os.Setenv("SIDEFLAKE_SOCKET", sidecar.Socket)
-			}
-		case words[0] == "stop":
-			sidecar.Stop()
-		default:
-			result, err = answer(words)
+	// A bubble needs a test. This one exits before its verdict is printed.
+	testing.Main(regexp.MatchString, []testing.InternalTest{{Name: "Driver", F: func(t *testing.T) {
+		for lines := bufio.NewScanner(os.Stdin); lines.Scan(); {
+			report(answer(t, strings.Fields(lines.Text())))
 		}
-		report(result, err)
+		os.Exit(0)
+	}}}, nil, nil)
+}
+
+func answer(t *testing.T, words []string) (result any, err error) {
+	switch {
+	case words[0] == "open" && words[2] == "integer":
+		call = open[int64](words)
+	case words[0] == "open":
+		call = open[string](words)
+	case words[0] == "serve":
+		if sidecar, err = sideflaketest.Start(words[1:]...); err == nil {
+			result = sidecar.Socket
+			os.Setenv("SIDEFLAKE_SOCKET", sidecar.Socket)
+		}
+	case words[0] == "stop":
+		sidecar.Stop()
+	case words[0] == "fake":
+		synctest.Test(t, func(t *testing.T) {
+			time.Sleep(time.Until(time.Unix(int64(number(words[2])), 0)))
+			set := time.Now()
+			if result, err = answer(t, words[3:]); time.Since(set) != 0 {
+				err = errors.New("the call moved the fake clock")
+			}
+		})
+	default:
+		return call(words)
 	}
+	return result, err
 }
 
 func open[T sideflake.ID](words []string) func([]string) (any, error) {

@@ -9,6 +9,7 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from datetime import UTC, datetime
+from importlib import import_module
 from threading import Thread
 from typing import Any
 
@@ -58,6 +59,12 @@ def fork(how: str, count: int) -> None:
         os._exit(0)
 
 
+def fake_clock(tool: str, time: datetime) -> Any:
+    if tool == "freezegun":
+        return import_module("freezegun").freeze_time(time)
+    return import_module("time_machine").travel(time, tick=False)
+
+
 def answer(words: list[str]) -> Any:
     global generator
     match words:
@@ -86,6 +93,9 @@ def answer(words: list[str]) -> Any:
             return str(sidecars.enter_context(sideflake.testing.sidecar(*flags)))
         case ["stop"]:
             sidecars.close()
+        case ["fake", tool, seconds, *line]:
+            with fake_clock(tool, datetime.fromtimestamp(float(seconds), UTC)):
+                return answer(line)
         case ["hold"]:
             Thread(target=lambda: done(generator.next()), daemon=True).start()
     return None

@@ -4,7 +4,7 @@ use std::fmt::Debug;
 use std::time::{Duration, UNIX_EPOCH};
 use std::{env, io, process, thread};
 
-use sideflake::client::{Error, Generator, Id, TestSidecar};
+use sideflake::client::{Client, Error, Generator, Id, TestSidecar};
 
 unsafe extern "C" {
     fn fork() -> i32;
@@ -44,6 +44,7 @@ fn main() {
                 assert!(unsafe { wait(&mut status) } > 0 && status == 0);
                 continue;
             }
+            ["fake", _, seconds, ref line @ ..] => outcome = paused(&generator, number(seconds), line),
             _ if has_integers => outcome = answer::<u64>(&generator, &words),
             _ => outcome = answer::<String>(&generator, &words),
         }
@@ -100,6 +101,21 @@ fn answer<T: Id + Debug + Send + 'static>(generator: &Generator, words: &[&str])
             }
         }
         _ => json::<T>(call!(next, blocking_next)),
+    })
+}
+
+/// tokio's clock cannot go back, so it stands still for a time in the past.
+fn paused(generator: &Generator, unix_seconds: u64, words: &[&str]) -> Result<String, Error> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().start_paused(true).build().unwrap();
+    runtime.block_on(async {
+        tokio::time::advance(Duration::from_secs(unix_seconds).saturating_sub(UNIX_EPOCH.elapsed().unwrap())).await;
+        let set = tokio::time::Instant::now();
+        let outcome = match words {
+            ["http", name] => Client::new(env::var("SIDEFLAKE_SOCKET").unwrap()).next::<u64>(name).await.map(json),
+            ["batch", count] => generator.batch::<u64>(number(count) as u32).await.map(json),
+            _ => generator.next::<u64>().await.map(json),
+        };
+        if set.elapsed().is_zero() { outcome } else { Ok("! other false the call moved the fake clock".into()) }
     })
 }
 

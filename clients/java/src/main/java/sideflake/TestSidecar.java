@@ -5,10 +5,10 @@ import java.io.UncheckedIOException;
 import java.lang.ProcessBuilder.Redirect;
 import java.nio.file.Files;
 import java.nio.file.Path;
-import java.time.Instant;
 import java.util.Comparator;
 import java.util.List;
 import java.util.Map;
+import java.util.concurrent.TimeUnit;
 import java.util.stream.Stream;
 
 /** A real sidecar for an app's unit tests. Until it is closed, the property {@code sideflake.socket} names its socket. */
@@ -62,9 +62,9 @@ public final class TestSidecar implements AutoCloseable {
     private void serve(String... flags) throws IOException, InterruptedException {
         Path log = folder.resolve("log");
         process = command("serve", flags).redirectError(log.toFile()).start();
-        Instant deadline = Instant.now().plusSeconds(START_SECONDS);
+        long began = System.nanoTime();
         while (command("ready").redirectError(Redirect.DISCARD).start().waitFor() != 0) {
-            if (!process.isAlive() || Instant.now().isAfter(deadline)) {
+            if (!process.isAlive() || TimeUnit.NANOSECONDS.toSeconds(System.nanoTime() - began) >= START_SECONDS) {
                 throw new IOException("the sidecar did not start:\n" + Files.readString(log));
             }
             Thread.sleep(10);
