@@ -9,7 +9,7 @@ import pytest
 
 from clients.driver import Driver
 from clients.scripted import Scripted
-from harness import Clock, Pool
+from harness import Clock, Pool, binary
 
 TOOLS = [
     ("python", "freezegun"),
@@ -107,8 +107,14 @@ def test_a_generator_that_was_made_in_fake_time_outlives_it(
 
 
 @pytest.mark.parametrize("tool", [("go", "synctest")], ids="-".join)
-def test_the_helper_gives_up_in_a_bubble(client: Driver, fakes: Fakes) -> None:
-    assert "did not start" in client.call(fakes()[0] + "serve --config absent.yaml").text
+def test_the_helper_starts_in_a_bubble(
+    start_client: Callable[..., Driver], fakes: Fakes, scratch: Path
+) -> None:
+    slow = scratch / "slow"
+    slow.write_text(f'#!/bin/sh\n[ $1 = ready ] || /bin/sleep 0.2\nexec {binary()} "$@"\n')
+    slow.chmod(0o700)
+    client = start_client("go", SIDEFLAKE_BIN=str(slow))
+    assert client.call(fakes()[0] + "serve").endswith("/socket")
 
 
 @pytest.mark.parametrize("tool", [("rust-async", "tokio")], ids="-".join)

@@ -70,19 +70,29 @@ threading.Thread(target=lambda: print(ids.next())).start()
     assert int(python(script)) > 5001
 
 
-@pytest.mark.parametrize("first_use", ["", "keys.next()"], ids=["unused", "used"])
+@pytest.mark.parametrize(
+    ("first_use", "threads"), [("", True), ("keys.next()", True), ("keys.next()", False)]
+)
 def test_gevent_may_patch_after_the_generator_is_made(
-    python: Callable[[str], str], sidecar: Sidecar, first_use: str
+    python: Callable[[str], str], sidecar: Sidecar, first_use: str, threads: bool
 ) -> None:
     script = f"""
+import gevent.monkey, os, signal
 keys = sideflake.Generator("huge")
 {first_use}
-import gevent.monkey
-gevent.monkey.patch_all()
+gevent.monkey.patch_all(thread={threads})
+gevent.sleep(0.01)
+# All greenlets come while the first one waits for its reply.
+os.kill({sidecar.process.pid}, signal.SIGSTOP)
+files = len(os.listdir("/dev/fd"))
 greenlets = [gevent.spawn(lambda: [keys.next() for _ in range(300)]) for _ in range(50)]
+gevent.sleep(0.05)
+print(len(os.listdir("/dev/fd")) - files)
+os.kill({sidecar.process.pid}, signal.SIGCONT)
 print(len({{key for greenlet in greenlets for key in greenlet.get()}}))
 """
-    assert int(python(script)) == 15_000
+    connections, keys = map(int, python(script).split())
+    assert (connections <= 1, keys) == (True, 15_000)
     # A last batch and one that was asked for ahead may be left over.
     assert sidecar.metrics().total("ids_issued_total", generator="huge") <= 15_001 + 2 * 3840
 

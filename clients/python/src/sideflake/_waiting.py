@@ -6,11 +6,12 @@ run them without an event loop.
 
 import asyncio
 import math
+import socket
 import threading
 import time
 from collections.abc import Awaitable, Callable, Coroutine
 from contextlib import suppress
-from socket import socket
+from importlib import import_module
 from typing import Any, TypeVar
 
 from ._clock import now
@@ -21,12 +22,14 @@ READ_SIZE = 65536
 
 class Blocking:
     def __init__(self) -> None:
-        self._lock = threading.RLock()
-        self._get_ident = threading.get_ident
+        self._patched = (socket.socket, threading.get_ident)
+        # gevent may patch sockets and leave threads alone.
+        is_gevents = socket.socket.__module__.startswith("gevent.")
+        self._lock = (import_module("gevent.lock") if is_gevents else threading).RLock()
 
     def fits(self) -> bool:
-        """A lock from before gevent's patches takes all greenlets for one owner."""
-        return self._get_ident is threading.get_ident
+        """A lock from before gevent's or eventlet's patches takes all greenlets for one owner."""
+        return self._patched == (socket.socket, threading.get_ident)
 
     async def locked(self, work: Callable[[], Awaitable[T]], deadline: float) -> T:
         """A signal handler may raise after any call, so only the lock knows whether it is ours."""
@@ -41,7 +44,7 @@ class Blocking:
             except RuntimeError:
                 pass
 
-    async def receive(self, stream: socket, deadline: float) -> bytes:
+    async def receive(self, stream: socket.socket, deadline: float) -> bytes:
         stream.settimeout(min(time_left(deadline), threading.TIMEOUT_MAX))
         return stream.recv(READ_SIZE)
 
@@ -69,7 +72,7 @@ class Asyncio:
         finally:
             self._lock.release()
 
-    async def receive(self, stream: socket, deadline: float) -> bytes:
+    async def receive(self, stream: socket.socket, deadline: float) -> bytes:
         async with Timeout(deadline):
             return await asyncio.get_running_loop().sock_recv(stream, READ_SIZE)
 

@@ -56,6 +56,10 @@ func answer(t *testing.T, words []string) (result any, err error) {
 			if result, err = answer(t, words[3:]); time.Since(set) != 0 {
 				err = errors.New("the call moved the fake clock")
 			}
+			// A bubble ends only with its last goroutine.
+			if words[3] == "serve" && sidecar != nil {
+				sidecar.Stop()
+			}
 		})
 	default:
 		return call(words)
