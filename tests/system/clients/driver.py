@@ -10,7 +10,7 @@ error's type, its retry hint, and then its code and detail or its message.
     cancel MILLIS       calls `next`, and cancels it after that time
     serve FLAGS, stop   the helper for unit tests; `serve` gives its socket
     fork HOW COUNT      Python and Rust: a child calls `next` COUNT times, and gives the answer
-    hold                Python and Rust: another thread calls `next`
+    hold                Python, Go and Rust: another thread calls `next`
     fake TOOL SECONDS LINE  Python, Go and Rust: does LINE with the clock set to that Unix time
 """
 

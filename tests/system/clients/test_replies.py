@@ -153,3 +153,17 @@ def test_a_cancelled_call_leaves_nothing_for_the_next(
     until("the connection to close", abandoned.is_closed)
     assert scripted.answer(client, "next", "10 later runs 8 1").words[4] == "1"
     assert client.outcome() == 8
+
+
+def test_a_goroutine_that_leaves_the_queue_holds_nobody_up(
+    start_client: Callable[..., Driver], scripted: Scripted
+) -> None:
+    client = start_client("go").open("row")
+    client.call("hold")
+    first = scripted.expect()
+    assert [client.call("cancel 50").type for _ in range(2)] == ["cancelled"] * 2
+    client.send("next")
+    assert not client.has_spoken(within=0.05)
+    assert scripted.requests.empty()
+    first.reply("600000 later runs 1 2")
+    assert client.outcome() == 2

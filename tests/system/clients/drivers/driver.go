@@ -95,6 +95,9 @@ func open[T sideflake.ID](words []string) func([]string) (any, error) {
 			ctx, cancel := context.WithCancel(ctx)
 			time.AfterFunc(millis(words[1]), cancel)
 			return generator.Next(ctx)
+		case "hold":
+			go generator.Next(ctx)
+			return nil, nil
 		case "close":
 			return nil, generator.Close()
 		}
