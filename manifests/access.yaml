@@ -21,12 +21,16 @@ metadata:
     app.kubernetes.io/instance: "sideflake"
     app.kubernetes.io/version: "0.3.0"
   annotations:
-    sideflake/hook-checksum: "e5f226b48fad260e6b956d8728daacfccc9124b39e28d253cad93bfeb5b851d9"
+    sideflake/hook-checksum: "0247dac8197943249d06585434f40774321cb724d3acedd0cf0f80423bc1c986"
 rules:
   - apiGroups: [""]
     resources: [configmaps]
     verbs: [get]
     resourceNames: [sideflake-default]
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [get, update, create]
+    resourceNames: [sideflake-default-pulse]
   - apiGroups: [""]
     resources: [configmaps]
     verbs: [get, update]
@@ -37,7 +41,6 @@ rules:
     resources: [leases]
     verbs: [get, update, create]
     resourceNames:
-      - sideflake-default-pulse
       - sideflake-default-0
       - sideflake-default-1
       - sideflake-default-2

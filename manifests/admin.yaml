@@ -87,7 +87,8 @@ spec:
                 "kind": "snowflake"
               }
             },
-            "machine_ids": "0-255"
+            "machine_ids": "0-255",
+            "restores": "guard"
           }
     spec:
       serviceAccountName: sideflake-admin

@@ -22,11 +22,15 @@ pool:
   # lease_duration: 10m
   # max_clock_skew: 30s
   # shard: 0/1
+  # `guard` keeps IDs unique after a restore of etcd, and needs the pulse pod to run at all times.
+  # `ignore` runs no such pod, and is for clusters that sleep at night or are thrown away.
+  # restores: guard
   # Helm merges yours with these two. Set one to null to leave it out.
   generators:
     snowflake: {kind: snowflake}
     code: {kind: code, length: 7}
 # The text of a whole pool file, used in place of `pool`: --set-file poolFile=pool.yaml
+# Only `pool.restores` still counts, if the file leaves it out.
 poolFile: ""
 
 # The Job that runs `sideflake apply` before each install and upgrade.
@@ -35,20 +39,24 @@ apply:
   enabled: true
   # Whether a missing pool is created. A lost pool looks like a first install, and would repeat IDs if it started over.
   #   "":     only if it keeps no counter in the cluster
-  #   a date: until that day has ended. For a first install: --set apply.create=$(date -u +%F)
+  #   a date: until that day has ended. Write down the day of the first install, such as 2027-01-31, and keep it.
   #   always: for clusters whose IDs are thrown away
   #   never:  not even a pool without counters
   create: ""
   activeDeadlineSeconds: 240
-  # Also for the admin pod, and for the apps of the demo and the test.
+  # Also for the pulse pod, the admin pod, and the apps of the demo and the test.
   resources:
     requests: {cpu: 10m, memory: 32Mi}
     limits: {cpu: 100m, memory: 128Mi}
-  # These four are also for the admin pod.
+  # These four are also for the pulse pod and the admin pod.
   podAnnotations: {}
   podLabels: {}
   nodeSelector: {}
   tolerations: []
+
+# The pod that tells an outage from a restore of etcd. `pool.restores: ignore` turns it off.
+pulse:
+  priorityClassName: ""
 
 # An idle pod whose account may read and change the pool, key included:
 #   kubectl exec -i deployment/<release>-sideflake-admin -- /sideflake status
@@ -73,7 +81,7 @@ sidecar:
     # The process stays under 48Mi. The rest is for replies that wait in the kernel's socket buffers.
     # Some namespaces admit no pod without a CPU limit. The sidecar has one thread, so this one never holds it back.
     limits: {cpu: 1, memory: 96Mi}
-  # Also for the hook, the demo and the test. Without runAsUser, the pod's UID applies, or else the image's 65532.
+  # Also for the chart's own pods. Without runAsUser, the pod's UID applies, or else the image's 65532.
   securityContext:
     runAsNonRoot: true
     allowPrivilegeEscalation: false

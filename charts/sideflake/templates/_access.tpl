@@ -1,22 +1,29 @@
 {{/* Who may use the pool, and what that allows. */}}
 
-{{- define "sideflake.rules" -}}
+{{/* What every sidecar needs. With names, `create` allows only a PUT, which is how a sidecar makes a missing Lease. */}}
+{{- define "sideflake.baseRules" -}}
 {{- $record := printf "sideflake-%s" (include "sideflake.pool" .) -}}
 - apiGroups: [""]
   resources: [configmaps]
   verbs: [get]
   resourceNames: [{{ $record }}]
+- apiGroups: [coordination.k8s.io]
+  resources: [leases]
+  verbs: [get, update, create]
+  resourceNames: [{{ $record }}-pulse]
+{{- end -}}
+
+{{- define "sideflake.rules" -}}
+{{ include "sideflake.baseRules" . }}
 - apiGroups: [""]
   resources: [configmaps]
   verbs: [get, update]
   resourceNames:
     {{- include "sideflake.counterNames" . | fromJsonArray | toYaml | nindent 4 }}
-{{- /* With names, `create` allows only a PUT, which is how a sidecar recreates a deleted Lease. */}}
 - apiGroups: [coordination.k8s.io]
   resources: [leases]
   verbs: [get, update, create]
   resourceNames:
-    - {{ $record }}-pulse
     {{- include "sideflake.leaseNames" . | fromJsonArray | toYaml | nindent 4 }}
 {{- end -}}
 

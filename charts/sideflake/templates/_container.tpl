@@ -19,6 +19,24 @@ securityContext:
   {{- toYaml .Values.sidecar.securityContext | nindent 2 }}
 {{- end -}}
 
+{{/* The port and the probes of `serve`. */}}
+{{- define "sideflake.probes" -}}
+ports:
+  - {name: sideflake, containerPort: 9463}
+{{- /* No readiness probe: in an API outage it would take every pod out of its Services. */}}
+startupProbe:
+  {{- /* The kubelet shows a command's output in the pod's events, and a mesh does not reroute it. */}}
+  exec: {command: [/sideflake, ready]}
+  periodSeconds: 1
+  timeoutSeconds: 3
+  failureThreshold: {{ int .Values.sidecar.startupTimeoutSeconds }}
+livenessProbe:
+  httpGet: {path: /livez, port: 9463}
+  periodSeconds: 10
+  timeoutSeconds: 5
+  failureThreshold: 6
+{{- end -}}
+
 {{/* JSON: a pod's `imagePullSecrets`. */}}
 {{- define "sideflake.imagePullSecrets" -}}
 {{- $references := list -}}
@@ -43,15 +61,19 @@ securityContext:
 {{- end }}
 {{- end -}}
 
-{{- define "sideflake.storeMounts" -}}
+{{- define "sideflake.tokenMount" -}}
 - {name: sideflake-token, mountPath: /var/run/secrets/kubernetes.io/serviceaccount, readOnly: true}
+{{- end -}}
+
+{{- define "sideflake.storeMounts" -}}
+{{ include "sideflake.tokenMount" . }}
 {{- if .Values.redis.caSecret.name }}
 - {name: sideflake-redis-ca, mountPath: /etc/sideflake/redis, readOnly: true}
 {{- end }}
 {{- end -}}
 
 {{/* A token of its own lets the pod keep `automountServiceAccountToken: false`. */}}
-{{- define "sideflake.storeVolumes" -}}
+{{- define "sideflake.tokenVolume" -}}
 - name: sideflake-token
   projected:
     sources:
@@ -62,6 +84,10 @@ securityContext:
           items: [{key: ca.crt, path: ca.crt}]
       - downwardAPI:
           items: [{path: namespace, fieldRef: {fieldPath: metadata.namespace}}]
+{{- end -}}
+
+{{- define "sideflake.storeVolumes" -}}
+{{ include "sideflake.tokenVolume" . }}
 {{- with .Values.redis.caSecret }}
 {{- if .name }}
 - name: sideflake-redis-ca

@@ -11,6 +11,9 @@ pool: {{ include "sideflake.pool" . | quote }}
 poolNamespace: {{ quote $home }}
 {{- if include "sideflake.poolIsHere" . }}
 accounts: {{ include "sideflake.accounts" . }}
+{{- if .Values.apply.enabled }}
+restores: {{ (include "sideflake.poolSettings" . | fromJson).restores }}
+{{- end }}
 {{- end }}
 labels:
   {{- include "sideflake.podLabels" . | nindent 2 }}

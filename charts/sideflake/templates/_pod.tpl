@@ -22,20 +22,7 @@
     - {name: SIDEFLAKE_KEY_FILE, value: /etc/sideflake/key/key}
     {{- end }}
     {{- include "sideflake.storeEnv" . | nindent 4 }}
-  ports:
-    - {name: sideflake, containerPort: 9463}
-  {{- /* No readiness probe: in an API outage it would take every pod out of its Services. */}}
-  startupProbe:
-    {{- /* The kubelet shows a command's output in the pod's events, and a mesh does not reroute it. */}}
-    exec: {command: [/sideflake, ready]}
-    periodSeconds: 1
-    timeoutSeconds: 3
-    failureThreshold: {{ int .Values.sidecar.startupTimeoutSeconds }}
-  livenessProbe:
-    httpGet: {path: /livez, port: 9463}
-    periodSeconds: 10
-    timeoutSeconds: 5
-    failureThreshold: 6
+  {{- include "sideflake.probes" . | nindent 2 }}
   resources:
     {{- toYaml .Values.sidecar.resources | nindent 4 }}
   volumeMounts:

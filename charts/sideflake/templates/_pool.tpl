@@ -1,15 +1,19 @@
 {{/* What the chart has to know of the pool file. `sideflake apply` checks the rest. */}}
 
-{{/* The text for `apply`. It is JSON because toYaml writes 1000000 as 1e+06. */}}
+{{/*
+The text for `apply`. It is JSON because toYaml writes 1000000 as 1e+06. It always says `restores`, since a pool keeps
+what a file leaves out, and the pool and the pulse pod must agree.
+*/}}
 {{- define "sideflake.poolFile" -}}
 {{- if .Values.poolFile -}}
 {{- /* Helm's YAML breaks lines at three of these, and sideflake's does not. */ -}}
 {{- if regexMatch `[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\x{2028}\x{2029}\x{fffd}]` .Values.poolFile -}}
 {{- fail "poolFile: save it as UTF-8, without control characters" -}}
 {{- end -}}
-{{- .Values.poolFile | trimPrefix "\ufeff" | replace "\r\n" "\n" | replace "\r" "\n" -}}
+{{- $text := .Values.poolFile | trimPrefix "\ufeff" | replace "\r\n" "\n" | replace "\r" "\n" -}}
+{{- include "sideflake.withRestores" (list $text .Values.pool.restores) -}}
 {{- else -}}
-{{- $pool := dict -}}
+{{- $pool := dict "restores" "guard" -}}
 {{- range $key, $value := omit .Values.pool "generators" -}}
 {{- if not (kindIs "invalid" $value) }}{{ $_ := set $pool $key $value }}{{ end -}}
 {{- end -}}
@@ -29,8 +33,38 @@
 {{- end -}}
 {{- end -}}
 
+{{/* Takes (list TEXT RESTORES). A text without the setting gains it as its first, in the style that it is written in. */}}
+{{- define "sideflake.withRestores" -}}
+{{- $text := first . -}}
+{{- $wanted := last . -}}
+{{- $given := fromYaml $text | default dict -}}
+{{- if $given.Error -}}
+{{- $text -}}
+{{- else if hasKey $given "restores" -}}
+{{- $own := toString $given.restores | trim | lower -}}
+{{- if not (has $own (list "guard" "ignore")) }}{{ fail "poolFile: restores is guard or ignore" }}{{ end -}}
+{{- if ne $own ($wanted | default $own) }}{{ fail (printf "pool.restores is %s, but poolFile says %s" $wanted $own) }}{{ end -}}
+{{- $text -}}
+{{- else -}}
+{{- $head := regexFind `^(?:(?:[ \t]*(?:#.*)?|%.*|---(?:[ \t]+#.*)?[ \t]*)\n)*` (print $text "\n") -}}
+{{- $body := trimPrefix $head (print $text "\n") | trimSuffix "\n" -}}
+{{- $brace := regexFind `^(?:---)?[ \t]*\{` $body -}}
+{{- $setting := printf `"restores": %q` ($wanted | default "guard") -}}
+{{- if $brace -}}
+{{- $text = print $head $brace $setting ", " (trimPrefix $brace $body) -}}
+{{- else -}}
+{{- $text = print $head (regexFind "^ *" $body) $setting "\n" $body -}}
+{{- end -}}
+{{- $changed := fromYaml $text -}}
+{{- if not (and $changed.restores (deepEqual $given (omit $changed "restores"))) -}}
+{{- fail "poolFile: add `restores: guard`, or `restores: ignore`" -}}
+{{- end -}}
+{{- $text -}}
+{{- end -}}
+{{- end -}}
+
 {{/*
-JSON: the pool file's `machine_ids` as text, and its `generators` with the kind of each, as sideflake reads them.
+JSON: the pool file's `machine_ids` as text, `restores`, and its `generators` with the kind of each, as sideflake reads them.
 Helm would read the name `on` as true, and `010` or `+010` as 8. So in its copy such names end in a tilde, and no
 zero follows a plus.
 */}}
@@ -61,7 +95,12 @@ zero follows a plus.
 {{- if not (kindIs "map" $generator) }}{{ fail (printf "generators.%s: expected settings such as {kind: snowflake}" $name) }}{{ end -}}
 {{- $_ := set $kinds $name (toString $generator.kind | trim | lower) -}}
 {{- end -}}
-{{- dict "machine_ids" (join "," $ranges) "generators" $kinds | toJson -}}
+{{- dict "machine_ids" (join "," $ranges) "restores" (toString $pool.restores | trim | lower) "generators" $kinds | toJson -}}
+{{- end -}}
+
+{{/* Not empty if this release runs a pulse pod. */}}
+{{- define "sideflake.hasPulsePod" -}}
+{{- if and (include "sideflake.poolIsHere" .) (eq (include "sideflake.poolSettings" . | fromJson).restores "guard") }}true{{ end -}}
 {{- end -}}
 
 {{/* The generator that the demo and the test ask. A hash generator would need content. */}}

@@ -8,13 +8,13 @@ helm.sh/hook-delete-policy: before-hook-creation,hook-succeeded
 {{- define "sideflake.applyArgs" -}}
 {{- $args := list "apply" "--config" "/etc/sideflake/pool/pool.yaml" -}}
 {{- $create := .Values.apply.create | default "" -}}
-{{- if eq $create "always" -}}
-{{- $args = append $args "--create" -}}
-{{- else if eq $create "never" -}}
+{{- if eq $create "never" -}}
 {{- $args = append $args "--no-create" -}}
-{{- else if not (has $create (list "" "auto")) -}}
 {{- /* Some YAML tools write an unquoted date out again with a time. */ -}}
+{{- else if regexMatch `^(always|\d{4}-\d\d-\d\d(T00:00:00(\.0+)?Z)?)$` $create -}}
 {{- $args = concat $args (list "--create" (trunc 10 $create)) -}}
+{{- else if not (has $create (list "" "auto")) -}}
+{{- fail (printf "apply.create: in place of %q, write the day of the first install (today is %s), or always, or never" $create (dateInZone "2006-01-02" now "UTC")) -}}
 {{- end -}}
 {{- toJson $args -}}
 {{- end -}}

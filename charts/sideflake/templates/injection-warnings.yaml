@@ -45,7 +45,7 @@ spec:
     - name: lacksSidecar
       expression: |
         "sideflake/pool" in variables.pod.?metadata.?labels.orValue({}) &&
-        !variables.pod.spec.?initContainers.orValue([]).exists(c, c.name == "sideflake")
+        !(variables.pod.spec.?initContainers.orValue([]) + variables.pod.spec.containers).exists(c, c.name == "sideflake")
     - name: isUnanswered
       expression: |
         variables.lacksSidecar && !authorizer.serviceAccount(request.namespace, "sideflake-injection")

@@ -217,3 +217,4 @@ def test_kubectl_warns_of_a_label_that_no_release_answers(server: ApiServer, kin
     assert warnings(server, kind, "stranger", "") == []
     sidecar = [APP | {"name": "sideflake"}]
     assert warnings(server, kind, "stranger", "orders", initContainers=sidecar) == []
+    assert warnings(server, kind, "stranger", "orders", containers=sidecar) == []

@@ -1,6 +1,8 @@
 """The Role names what the binary makes of a pool file, however it is spelt. Or the render fails."""
 
+import json
 from pathlib import Path
+from typing import Any
 
 import pytest
 
@@ -117,3 +119,36 @@ def test_a_file_that_helm_would_misread_fails_the_render(
     done = template({}, *with_file(file), program=program)
     assert done.returncode != 0
     assert "execution error" in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("values", "restores"),
+    [
+        ({}, "guard"),
+        ({"pool": {"restores": None}}, "guard"),
+        ({"pool": {"restores": "ignore"}}, "ignore"),
+        ({"poolFile": "restores: ' Ignore'"}, "ignore"),
+        ({"poolFile": SMALL, "pool": {"restores": "ignore"}}, "ignore"),
+        *(
+            ({"poolFile": text}, "guard")
+            for text in [
+                "# restores: ignore",
+                "{}",
+                "--- {machine_ids: 0}",
+                '\n{\n\t"machine_ids": 0\n}\n',
+                "%YAML 1.1\n--- # A title.\n\n   machine_ids: 0\n...\n",
+            ]
+        ),
+    ],
+)
+def test_the_pool_gets_the_restores_that_the_pulse_pod_follows(
+    values: Any, restores: str, tmp_path: Path
+) -> None:
+    objects = render(values)
+    assert ("Deployment/ids-sideflake-pulse" in objects) == (restores == "guard")
+    other = "ignore" if restores == "guard" else "guard"
+    apply = ("apply", "--store", tmp_path, "--config", "-")
+    run(*apply, stdin=f"{{machine_ids: 0, restores: {other}}}")
+    run(*apply, stdin=pool_file(objects))
+    record = json.loads((tmp_path / "default/pool.json").read_text())
+    assert json.loads(record["fields"]["pool"]).get("restores", "guard") == restores

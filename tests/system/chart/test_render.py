@@ -153,12 +153,12 @@ def test_every_setting_of_a_generator_reaches_the_hook(program: str) -> None:
     }
     pool = {"machine_ids": 2**32 - 1, "generators": generators}
     objects = render({"pool": pool}, program=program)
-    assert json.loads(pool_file(objects)) == pool
+    assert json.loads(pool_file(objects)) == pool | {"restores": "guard"}
     assert allowed(objects, "leases", "update")[1:] == ["sideflake-default-4294967295"]
 
 
 def test_a_pool_file_is_passed_on_as_it_is(program: str) -> None:
-    text = "  # Indented.\n  generators:\n    row: {kind: counter, start: 9007199254740993}\n"
+    text = "  # Indented.\n  restores: guard\n  generators:\n    row: {kind: counter, start: 9007199254740993}\n"
     objects = render({"poolFile": text}, program=program)
     assert pool_file(objects) == text
     assert allowed(objects, "configmaps", "update") == ["sideflake-default.row"]
@@ -177,6 +177,10 @@ def test_a_pool_file_is_passed_on_as_it_is(program: str) -> None:
         ({"pool": {"generators": {"code": None, "snowflake": None}}}, "at least one generator"),
         ({"apply": {"create": "today"}}, "create"),
         ({"apply": {"create": True}}, "create"),
+        ({"apply": {"create": "YYYY-MM-DD"}}, "write the day of the first install"),
+        ({"pool": {"restores": "off"}}, "restores"),
+        ({"poolFile": "restores:"}, "guard or ignore"),
+        ({"poolFile": "restores: ignore", "pool": {"restores": "guard"}}, "poolFile says ignore"),
         ({"poolFile": "- 1"}, "not a YAML mapping"),
         ({"poolFile": "machine_ids: 0..3"}, "not a range"),
         ({"poolFile": "generators: {Row: {kind: counter}}"}, "lower-case"),
@@ -198,7 +202,7 @@ def test_bad_values_are_named(program: str, values: Any, words: str) -> None:
         ('""', []),
         ("null", []),
         ("auto", []),
-        ("always", ["--create"]),
+        ("always", ["--create", "always"]),
         ("never", ["--no-create"]),
         ("2027-03-04", ["--create", "2027-03-04"]),
         ("2027-03-04T00:00:00Z", ["--create", "2027-03-04"]),
@@ -220,6 +224,31 @@ def test_generators_in_the_sidecars_variables_replace_the_annotation() -> None:
     assert [each for each in pod["initContainers"][0]["env"] if each["name"] == own["name"]] == [
         own
     ]
+
+
+def test_the_pulse_pod_has_only_the_pulse() -> None:
+    env = [{"name": name, "value": "x"} for name in ("SIDEFLAKE_GENERATORS", "HTTPS_PROXY")]
+    anywhere = {"apply": {"tolerations": [{"operator": "Exists"}]}, "sidecar": {"env": env}}
+    objects = render(EVERYTHING | anywhere)
+    rules = objects["Role/ids-sideflake-pulse"]["rules"]
+    assert [(rule["resourceNames"], rule["verbs"]) for rule in rules] == [
+        (["sideflake-default"], ["get"]),
+        (["sideflake-default-pulse"], ["get", "update", "create"]),
+    ]
+    pod = objects["Deployment/ids-sideflake-pulse"]["spec"]["template"]
+    assert pod["metadata"]["annotations"]["prometheus.io/port"] == "9463"
+    assert [volume["name"] for volume in pod["spec"]["volumes"]] == ["sideflake-token"]
+    assert "secretKeyRef" not in json.dumps(pod)
+    assert [each for each in env if each in pod["spec"]["containers"][0]["env"]] == env[1:]
+    assert [each.get("tolerationSeconds") for each in pod["spec"]["tolerations"]] == [20, 20, None]
+
+
+def test_the_manifests_can_be_rendered_without_the_pulse_pod(tmp_path: Path) -> None:
+    ignoring: list[str | Path] = [ROOT / "manifests/render", tmp_path, "--set=pool.restores=ignore"]
+    subprocess.run(ignoring, env=offline(), check=True)
+    built = subprocess.check_output(["kubectl", "kustomize", tmp_path], env=offline(), text=True)
+    deployments = [each for each in yaml.safe_load_all(built) if each["kind"] == "Deployment"]
+    assert [each["metadata"]["name"] for each in deployments] == ["sideflake-demo"]
 
 
 def test_joining_another_namespace_makes_no_pool() -> None:

@@ -28,6 +28,14 @@ class Node:
     def load(self, archive: Path) -> None:
         subprocess.run([CLUSTER, "load", self.folder, archive], check=True)
 
+    def stop(self, *parts: str) -> None:
+        for part in parts:
+            subprocess.run([CLUSTER, "stop", self.folder, part], check=True)
+
+    def start(self, *parts: str) -> None:
+        for part in parts:
+            subprocess.run([CLUSTER, "start", self.folder, part], check=True)
+
     def command(self, *command: str | Path) -> list[str | Path]:
         """The command line that runs `command` on the node, where pod addresses are reachable."""
         return [CLUSTER, "exec", self.folder, *command]
@@ -57,7 +65,7 @@ class Node:
         self.exec("kubectl", "wait", "-n", name, "--for=create", "serviceaccount/default")
         return name
 
-    def kill_container(self, status: Any) -> None:
-        """SIGKILL, as from the kernel when memory runs out."""
+    def kill_container(self, status: Any, signal: str = "KILL") -> None:
+        """By default as from the kernel when memory runs out."""
         container = status["containerID"].removeprefix("containerd://")
-        self.exec("ctr", "-n", "k8s.io", "tasks", "kill", "--signal", "KILL", container)
+        self.exec("ctr", "-n", "k8s.io", "tasks", "kill", "--signal", signal, container)

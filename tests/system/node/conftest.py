@@ -9,9 +9,10 @@ from pathlib import Path
 
 import pytest
 
-from harness import ROOT
+from harness import ROOT, released
+from node import images
 from node.cluster import IMAGE, Node
-from node.space import Space
+from node.space import REPOSITORY, Space
 
 
 @pytest.fixture(scope="session")
@@ -32,6 +33,14 @@ def node(image_archive: Path, tmp_path_factory: pytest.TempPathFactory) -> Itera
     # The logs stay, but not etcd's and containerd's hundreds of megabytes.
     for data in ("etcd", "containerd"):
         shutil.rmtree(started.folder / data, ignore_errors=True)
+
+
+@pytest.fixture(scope="session")
+def last_release(node: Node, tmp_path_factory: pytest.TempPathFactory) -> Path:
+    """Its chart. Its image is on the node, with its version as the tag."""
+    folder, tag = tmp_path_factory.mktemp("released"), f"{REPOSITORY}:{released.VERSION}"
+    node.load(images.of_sideflake(released.binary(), tag, folder / "image.tar"))
+    return released.source(folder) / "charts/sideflake"
 
 
 @pytest.fixture

@@ -2,6 +2,7 @@
 
 import re
 import subprocess
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 from harness import ROOT, binary
@@ -13,6 +14,12 @@ def blocks(page: str, heading: str, language: str = "sh") -> list[str]:
     sections = re.split(r"^##+ ", (ROOT / "docs" / page).read_text(), flags=re.MULTILINE)
     [section] = [text for text in sections if text.startswith(f"{heading}\n")]
     return re.findall(rf"```{language}\n(.*?)```", section, re.DOTALL)
+
+
+def dated(command: str, days_ago: int = 0) -> str:
+    """The command as a user saves it, with the date written down."""
+    assert "YYYY-MM-DD" in command
+    return command.replace("YYYY-MM-DD", f"{datetime.now(UTC) - timedelta(days_ago):%F}")
 
 
 class Shell:

@@ -7,7 +7,7 @@ from harness import until
 from node.cluster import IMAGE
 from node.space import Space
 
-POOL_LABEL = "sideflake/pool=default"
+POOL_LABEL = "sideflake/pool=default,app.kubernetes.io/component!=pulse"
 
 
 def container(name: str, *args: str) -> Any:

@@ -12,6 +12,7 @@ from harness import binary, until
 from node.cluster import IMAGE, Node
 
 DEMO = "app.kubernetes.io/component=demo"
+PULSE = "app.kubernetes.io/component=pulse"
 REPOSITORY, TAG = IMAGE.split(":")
 IMAGE_VALUES = {"image": {"repository": REPOSITORY, "tag": TAG, "pullPolicy": "Never"}}
 
@@ -32,6 +33,18 @@ class Space:
         """A command from an operator's machine."""
         place = ("--store", "kubernetes", "--namespace", self.name)
         return self.node.exec(binary(), *args, *place, stdin=stdin)
+
+    def status(self) -> Any:
+        return json.loads(self.sideflake("status", "--json"))
+
+    def silences(self) -> dict[str, int]:
+        """The milliseconds that the pulse doubts, and that each counter skips for."""
+        status = self.status()
+        assert not any("frozen" in counter["state"] for counter in status["counters"])
+        return {"pulse": status["pulse"]["silence_ms"]} | {
+            counter["generator"]: counter["skip_made_for_ms"] + counter["skip_pending_for_ms"]
+            for counter in status["counters"]
+        }
 
     def try_deploy(
         self, values: Any, release: str = "ids", chart: Path = CHART

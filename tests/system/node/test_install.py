@@ -5,14 +5,14 @@ import json
 import re
 import shutil
 import tarfile
-from datetime import UTC, datetime
 from pathlib import Path
 
 import pytest
 
 from chart.helm import CHART, example_chart
 from harness import ROOT, until
-from node.space import REPOSITORY, TAG, Space
+from node.manual import dated
+from node.space import PULSE, REPOSITORY, TAG, Space
 
 pytestmark = pytest.mark.node
 
@@ -64,9 +64,8 @@ def test_three_demo_pods_issue_no_duplicate_and_release_on_a_restart(space: Spac
 def test_the_sidecars_account_reaches_only_its_pool(space: Space) -> None:
     space.deploy({"pool": {"machine_ids": "0-3"}})
     space.deploy({"poolName": "other", "pool": {"machine_ids": "0-3"}}, release="other")
-    for pool in ("default", "other"):
-        pulse = {"metadata": {"name": f"sideflake-{pool}-pulse", "namespace": space.name}}
-        space.node.apply({"apiVersion": "coordination.k8s.io/v1", "kind": "Lease"} | pulse)
+    # Their beats would come between a read and a write.
+    space.kubectl("delete", "deployments", "--all", "--cascade=foreground")
     account = f"--as=system:serviceaccount:{space.name}:ids-sideflake"
 
     def may(*request: str, stdin: str = "") -> bool:
@@ -137,7 +136,7 @@ def test_an_app_chart_adds_the_sidecar_in_an_upgrade(space: Space, tmp_path: Pat
 def test_the_plain_manifests_apply_in_any_namespace(space: Space, tmp_path: Path) -> None:
     edited = shutil.copytree(ROOT / "manifests", tmp_path / "manifests") / "kustomization.yaml"
     text = re.sub(r"^# (?=patches:| )", "", edited.read_text(), flags=re.MULTILINE)
-    edited.write_text(text.replace("YYYY-MM-DD", f"{datetime.now(UTC):%F}"))
+    edited.write_text(dated(text))
     overlay = {
         "namespace": space.name,
         "resources": ["manifests"],
@@ -147,5 +146,6 @@ def test_the_plain_manifests_apply_in_any_namespace(space: Space, tmp_path: Path
     space.kubectl("apply", "--kustomize", tmp_path)
     space.kubectl("wait", "--for=condition=Complete", "job/sideflake-apply", "--timeout=3m")
     space.sync_pods()
-    pods = space.await_pods(3)
+    [pulse], pods = space.await_pods(1, PULSE), space.await_pods(3)
+    assert pulse in space.status()["pulse"]["holder"]
     assert len({each for pod in pods for each in space.ids(pod, "code")}) == 3000

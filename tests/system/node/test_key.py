@@ -1,12 +1,11 @@
 """The pool's key reaches the sidecar and not the app."""
 
-from pathlib import Path
 from typing import Any
 
 import pytest
 
 from chart.helm import render
-from harness import released, until
+from harness import until
 from node.pods import POOL_LABEL, as_pod, await_injection, container, labelled
 from node.space import IMAGE_VALUES, Space
 
@@ -76,49 +75,3 @@ def test_a_restored_secret_reaches_a_waiting_sidecar(space: Space) -> None:
     until("codes", lambda: space.ask(second, "code").returncode == 0, interval=0.5)
     assert space.sidecar_status(second)["restartCount"] == 0
     assert len({*before, *space.ids(second, "code")}) == 2000
-
-
-@pytest.mark.parametrize("program", ["helm3", "helm4"])
-def test_pods_of_the_released_chart_get_through_an_upgrade_and_a_rollback(
-    space: Space, program: str, tmp_path: Path
-) -> None:
-    """That chart names no key file, so its sidecars read the Secret through the API."""
-    space.helm_program = program
-    values, codes = ONE_POD | INJECTION, list[str]()
-    account = f"{space.name}:default"
-
-    def may_get_the_key() -> bool:
-        question = ("auth", "can-i", "get", f"secret/{SECRET}")
-        whom = f"--as=system:serviceaccount:{account}"
-        return space.node.attempt("kubectl", "-n", space.name, whom, *question).returncode == 0
-
-    def collect() -> None:
-        space.kubectl("rollout", "status", "deployment/ids-sideflake-demo", "--timeout=3m")
-        for pod in space.await_pods(2, POOL_LABEL):
-            codes.extend(space.ids(pod, "code"))
-
-    # Today's image creates no pool for that chart's hook.
-    space.sideflake("apply", "--create", "--config", "-", stdin="machine_ids: 0-7")
-    space.deploy(values, chart=released.source(tmp_path) / "charts/sideflake")
-    await_injection(space)
-    space.create(as_pod("old", labelled()))
-    collect()
-    assert may_get_the_key()
-
-    space.deploy(values)
-    collect()
-    assert not may_get_the_key()
-
-    # An old sidecar that restarts needs the right that the changelog's upgrade step lends it.
-    right = ("--verb=get", "--resource=secrets", f"--resource-name={SECRET}")
-    space.kubectl("create", "role", "lent", *right)
-    space.kubectl("create", "rolebinding", "lent", "--role=lent", f"--serviceaccount={account}")
-    space.node.kill_container(space.sidecar_status("old"))
-    until("a restart", lambda: space.sidecar_status("old")["restartCount"] == 1, interval=0.5)
-    until("codes", lambda: space.ask("old", "code").returncode == 0, interval=0.5)
-    space.kubectl("delete", "role,rolebinding", "lent")
-
-    space.helm("rollback", "ids", "1", "--wait")
-    collect()
-    assert may_get_the_key()
-    assert len(set(codes)) == 6000

@@ -2,8 +2,9 @@
 
 import pytest
 
+from harness import until
 from node.pods import POOL_LABEL, as_pod, await_injection, labelled
-from node.space import Space
+from node.space import PULSE, Space
 
 pytestmark = pytest.mark.node
 
@@ -17,16 +18,19 @@ def assert_no_duplicate(*pods: tuple[Space, str]) -> None:
 
 
 def test_two_releases_share_a_pool_and_one_outlives_the_other(space: Space) -> None:
-    values = ONE_POD | {"pool": {"machine_ids": "0-1"}}
-    space.deploy(values, release="blue")
+    values = ONE_POD | {"pool": {"machine_ids": "0-1", "lease_duration": "2m"}}
+    # The later release's pulse pod holds the pulse.
     space.deploy(values, release="green")
+    space.deploy(values, release="blue")
     blue, green = sorted(space.await_pods(2))
     space.await_holders([blue, green])
     assert_no_duplicate((space, blue), (space, green))
 
     space.helm("uninstall", "blue", "--wait")
     space.kubectl("delete", "pod", green)
-    [successor] = space.await_pods(1)
+    [successor], [pulse] = space.await_pods(1), space.await_pods(1, PULSE)
+    until("green's pulse pod", lambda: pulse in space.status()["pulse"]["holder"], interval=1)
+    assert space.silences() == {"pulse": 0, "code": 0}
     assert_no_duplicate((space, successor))
 
 
@@ -46,5 +50,5 @@ def test_another_namespace_joins_by_release_and_by_label(space: Space, other_spa
 
     [host], guests = space.pods(), other_space.await_pods(2, POOL_LABEL)
     space.await_holders([host, *guests])
-    assert other_space.get("leases")["items"] == []
+    assert other_space.get("leases")["items"] == other_space.pods(PULSE) == []
     assert_no_duplicate((space, host), *((other_space, guest) for guest in guests))

@@ -9,7 +9,7 @@ import pytest
 
 from harness import until
 from node.pods import as_pod, labelled
-from node.space import Space
+from node.space import PULSE, Space
 
 pytestmark = pytest.mark.node
 
@@ -64,8 +64,9 @@ def test_the_defaults_run_where_uids_are_assigned_and_cpu_limits_demanded(space:
     assign_uids(space)
     set_quota(space, "limits.cpu=3,limits.memory=1Gi,requests.cpu=1,requests.memory=1Gi")
     space.deploy({"admin": {"enabled": True}, "demo": {"enabled": True, "replicas": 1}})
-    [pod] = space.pods()
-    assert space.get("pod", pod)["spec"]["securityContext"]["runAsUser"] == UID
+    [pod], [pulse] = space.pods(), space.pods(PULSE)
+    for each in (pod, pulse):
+        assert space.get("pod", each)["spec"]["securityContext"]["runAsUser"] == UID
     assert len(set(space.ids(pod, "code"))) == 1000
     assert "Succeeded" in space.helm("test", "ids")
 
@@ -79,7 +80,7 @@ def test_the_hook_reports_an_exceeded_quota_and_goes_on_once_it_is_raised(space:
         space.kubectl("delete", "quota", "quota")
         install.result()
     assert "raise the quota" in report
-    assert len(space.get("leases")["items"]) == 4
+    assert len(space.status()["leases"]) == 4
 
 
 def test_a_drain_needs_the_documented_flag_and_does_not_outlast_the_token(space: Space) -> None:
@@ -95,3 +96,5 @@ def test_a_drain_needs_the_documented_flag_and_does_not_outlast_the_token(space:
     drain = ("drain", "node-1", f"--pod-selector=drained={space.name}", "--dry-run=server")
     assert "--delete-emptydir-data" in space.node.attempt("kubectl", *drain).stderr
     assert pod in space.kubectl(*drain, "--delete-emptydir-data")
+    [pulse] = space.pods(PULSE)
+    assert pulse in space.kubectl("drain", "node-1", f"--pod-selector={PULSE}", "--dry-run=server")

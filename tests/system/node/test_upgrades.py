@@ -1,6 +1,7 @@
 """A release's life: upgrades, rollbacks and reinstalls."""
 
 import json
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
@@ -8,7 +9,8 @@ import pytest
 
 from chart.helm import CHART
 from harness import released, until
-from node.space import IMAGE_VALUES, Space, merged
+from node.pods import POOL_LABEL, as_pod, await_injection, labelled
+from node.space import IMAGE_VALUES, PULSE, TAG, Space, merged
 
 pytestmark = pytest.mark.node
 
@@ -75,21 +77,46 @@ def test_an_upgrade_does_not_start_a_lost_pool_over(space: Space) -> None:
         done = space.try_deploy(values | {"apply": {"create": create}})
         assert done.returncode != 0
         assert "sideflake recover" in done.stderr
-        assert space.get("leases")["items"] == []
+        left = space.kubectl("get", "leases,configmaps,secrets", "-l", "sideflake/pool", "-oname")
+        assert [name for name in left.split() if not name.endswith("-pulse")] == []
     space.deploy(values | {"apply": {"create": "always"}})
     assert space.get("lease", "sideflake-default-0")
 
 
 @pytest.mark.parametrize("program", ["helm3", "helm4"])
-def test_the_values_of_the_released_chart_can_be_reused(
-    space: Space, program: str, tmp_path: Path
+def test_an_upgrade_from_the_last_release_freezes_and_skips_nothing(
+    space: Space, program: str, last_release: Path
 ) -> None:
+    """With its values reused, and with one pod that keeps the old sidecar through a rollback too."""
     space.helm_program = program
-    space.sideflake("apply", "--create", "--config", "-", stdin="machine_ids: 0")
-    values = {"pool": {"machine_ids": 0}, "apply": {"create": "auto"}}
-    space.deploy(values, chart=released.source(tmp_path) / "charts/sideflake")
-    space.helm("upgrade", "ids", CHART, "--reuse-values", "--wait")
+    today = f"{datetime.now(UTC):%F}"
+    old = {"image": {"tag": released.VERSION}, "injection": {"enabled": True}}
+    pool = {"pool": {"machine_ids": "0-7", "lease_duration": "1m"}, "apply": {"create": today}}
+    issued: dict[str, list[str]] = {"snowflake": [], "code": [], "row": []}
+
+    def collect() -> set[str]:
+        """Gives the sidecars' tags."""
+        space.kubectl("rollout", "status", "deployment/ids-sideflake-demo", "--timeout=3m")
+        pods = space.await_pods(2, POOL_LABEL)
+        for generator, ids in issued.items():
+            ids += [each for pod in pods for each in space.ids(pod, generator)]
+        sidecars = (space.get("pod", pod)["spec"]["initContainers"][0] for pod in pods)
+        return {sidecar["image"].partition(":")[2] for sidecar in sidecars}
+
+    space.deploy(merged(ONE_ID | old | pool, ROW), chart=last_release)
+    await_injection(space)
+    space.create(as_pod("old", labelled()))
+    assert collect() == {released.VERSION}
+
+    space.helm("upgrade", "ids", CHART, "--reuse-values", f"--set=image.tag={TAG}", "--wait")
+    assert collect() == {released.VERSION, TAG}
+    assert space.pods(PULSE)[0] in space.status()["pulse"]["holder"]
     assert "Succeeded" in space.helm("test", "ids")
+    assert space.silences() == {"pulse": 0, "code": 0, "row": 0}
+
+    space.helm("rollback", "ids", "1", "--wait")
+    assert collect() == {released.VERSION}
+    assert [len(set(ids)) for ids in issued.values()] == [6000] * 3
 
 
 def test_the_pool_grows_live_and_stays_usable_after_a_revert(space: Space) -> None:
@@ -106,7 +133,7 @@ def test_the_pool_grows_live_and_stays_usable_after_a_revert(space: Space) -> No
     assert before[0] in identities(space)
 
     def two_new_pods_serve_the_added_generator() -> None:
-        space.kubectl("delete", "pods", "--all")
+        space.kubectl("delete", "pods", "-l", POOL_LABEL)
         space.kubectl("scale", "deployment/ids-sideflake-demo", "--replicas=2")
         pods = space.await_pods(2)
         assert len({each for pod in pods for each in space.ids(pod, "row")}) == 2000

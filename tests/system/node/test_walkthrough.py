@@ -11,9 +11,9 @@ from typing import Any
 import pytest
 
 from harness import ROOT, until
-from node import python_image
+from node import images
 from node.cluster import Node
-from node.manual import Shell, blocks
+from node.manual import Shell, blocks, dated
 
 pytestmark = pytest.mark.node
 
@@ -37,7 +37,7 @@ def deployment(data: Path, main: str) -> Any:
     app = {
         "name": "app",
         "image": APP_IMAGE,
-        "args": [str(python_image.PYTHON), f"/app/{main}"],
+        "args": [str(images.PYTHON), f"/app/{main}"],
         "volumeMounts": [{"name": "data", "mountPath": "/data"}],
     }
     spec = {
@@ -74,7 +74,7 @@ def load_app_image(node: Node, folder: Path) -> None:
     (app / "before.py").write_text(APP)
     (app / "after.py").write_text(patched(APP, diff))
     subprocess.run([*install.split(), "--target", app], cwd=ROOT, check=True)
-    node.load(python_image.build(app, APP_IMAGE, folder))
+    node.load(images.of_python_app(app, APP_IMAGE, folder / "app.tar"))
 
 
 @pytest.fixture
@@ -101,7 +101,7 @@ def test_the_walkthrough_ends_in_ids_in_the_database(shell: Shell, tmp_path: Pat
     shell.stand_in_for_docker(*blocks(PAGE, "1. Build sideflake")[0].splitlines()[:2])
 
     (tmp_path / "ids.yaml").write_text(*blocks(PAGE, "2. Create a pool", "yaml"))
-    shell.run(*blocks(PAGE, "2. Create a pool"))
+    shell.run(dated(*blocks(PAGE, "2. Create a pool")))
     [add] = blocks(PAGE, "3. Add the sidecar")
     first_id = int(shell.run(add).split()[-1])
 
