@@ -143,12 +143,14 @@ impl Follower {
                 its source may have issued more or may still run; once the source is gone and its sidecars have stopped, run `sideflake recover`";
             return RecordReading::Lacking(Cause::Copy, detail.into());
         }
-        if self.record.as_ref() != Some(&record) && !self.continues(&record) {
+        // An unchanged record stays the same `Rc`, which spares each generator a comparison.
+        let known = self.record.clone().filter(|known| Rc::ptr_eq(known, &record) || *known == record);
+        if known.is_none() && !self.continues(&record) {
             self.is_replaced = true;
             return RecordReading::Lacking(Cause::Unusable, "the pool was replaced by another".into());
         }
         let clock = StoreClock::new(store_time, sent.uptime, now, record.pool.max_clock_skew);
-        RecordReading::Found(record, clock, sent)
+        RecordReading::Found(known.unwrap_or(record), clock, sent)
     }
 
     /// Whether `record` has the key that this sidecar knows, and redefines none of its generators.

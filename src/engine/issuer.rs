@@ -26,6 +26,7 @@ pub struct Issuer {
     pub is_active: bool,
     /// It keeps its state meanwhile, so that it repeats no slot if it is brought back.
     pub is_retired: bool,
+    record: Rc<PoolRecord>,
     is_integer: bool,
     wrapper: Wrapper,
     screen: Option<Screen>,
@@ -72,6 +73,7 @@ impl Issuer {
             supply,
             is_active: false,
             is_retired: false,
+            record: Rc::clone(record),
             is_integer: spec.is_integer(),
             wrapper: Wrapper::new(spec.wrapping.clone()),
             screen: Screen::of(spec),
@@ -81,7 +83,8 @@ impl Issuer {
 
     /// Takes in a newly read pool record.
     pub fn configure(&mut self, record: &Rc<PoolRecord>, now: Now) {
-        if let Some(spec) = record.pool.generators.get(&self.name) {
+        let is_new = !Rc::ptr_eq(&std::mem::replace(&mut self.record, Rc::clone(record)), record);
+        if let Some(spec) = record.pool.generators.get(&self.name).filter(|_| is_new) {
             let is_own = spec.is_defined_as(&self.spec);
             self.is_retired = spec.is_retired || !is_own;
             if is_own && *spec != self.spec {

@@ -47,7 +47,7 @@ impl Engine {
         &self.setup.holder
     }
 
-    /// As last read. Each read gives a new `Rc`.
+    /// As last read.
     pub fn record(&self) -> Result<&Rc<PoolRecord>, Stall> {
         self.follower.require_record()
     }

@@ -12,7 +12,7 @@ use rand::rngs::SmallRng;
 
 use super::action::{Action, CALL_TIMEOUT, Event};
 use super::backoff::{Backoff, Cause, Trouble};
-use super::clearance::{Clearance, Doubts, Reading};
+use super::clearance::{Clearance, Doubts, Reading, is_fresh};
 use crate::pool::Pool;
 use crate::record::{Address, Call, Outcome, Pulse, Record, StoreError, Version};
 use crate::refusal::Code;
@@ -104,7 +104,7 @@ impl PulseKeeper {
     pub fn poll(&mut self, now: Now) -> Action {
         let call = match &self.step {
             Step::Rest(until) if now.uptime < *until => return Action::Rest(Some(*until)),
-            Step::Beat { expected, pulse, .. } if super::clearance::is_fresh(self.sent, now) => {
+            Step::Beat { expected, pulse, .. } if is_fresh(self.sent, now) => {
                 Call::Swap { address: Address::Pulse, expected: expected.clone(), record: Record::Pulse(pulse.clone()) }
             }
             _ => {
@@ -147,7 +147,10 @@ impl PulseKeeper {
             if was.incarnation == version.incarnation { is_older } else { is_mine }
         });
         let is_overdue = time.since(pulse.beat).max(pulse.beat.since(time)) > 3 * interval;
-        self.overdue = self.overdue.filter(|_| self.seen == found).or(Some(reading)).filter(|_| is_overdue);
+        // A process that has slept starts its wait again, since the holder may have slept too.
+        let goes_on = |first: &Reading| now.uptime.since(first.sent.uptime) < 4 * (interval + CALL_TIMEOUT);
+        self.overdue =
+            self.overdue.filter(|it| self.seen == found && goes_on(it)).or(Some(reading)).filter(|_| is_overdue);
         self.seen = if went_back { self.seen.take() } else { found };
 
         // With a short lease, the wait itself would make a silence of a holder's exit.

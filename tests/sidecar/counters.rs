@@ -63,7 +63,11 @@ fn a_deleted_counter_is_refused_until_it_is_advanced() {
 #[test]
 fn a_lowered_counter_is_frozen_for_everyone_until_it_is_advanced() {
     let sandbox = Sandbox::with_pool(POOL);
-    fs::copy(sandbox.record("counter-row"), sandbox.path("backup")).unwrap();
+    // With no birth time, as 0.2.0 wrote it, only the lower value shows.
+    let mut older: serde_json::Value =
+        serde_json::from_slice(&fs::read(sandbox.record("counter-row")).unwrap()).unwrap();
+    older.as_object_mut().unwrap().remove("born");
+    fs::write(sandbox.path("backup"), older.to_string()).unwrap();
     let sidecar = sandbox.start();
     let issued = sidecar.ids("row", 10);
     fs::rename(sandbox.path("backup"), sandbox.record("counter-row")).unwrap();

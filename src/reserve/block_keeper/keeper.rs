@@ -103,11 +103,13 @@ impl BlockKeeper {
     /// Takes in a newly read pool record. The counter is read each round too, so that a frozen or lowered one is soon
     /// noticed.
     pub fn configure(&mut self, kind: &BlockKind, record: &Rc<PoolRecord>, now: Now) {
-        (self.kind, self.blocks, self.idle_block) = (kind.clone(), kind.blocks, kind.idle_block());
-        for (lane, stock) in &mut self.stocks {
-            stock.drop_below(record.floor(&self.name, *lane));
+        if !Rc::ptr_eq(&self.record, record) {
+            (self.kind, self.blocks, self.idle_block) = (kind.clone(), kind.blocks, kind.idle_block());
+            for (lane, stock) in &mut self.stocks {
+                stock.drop_below(record.floor(&self.name, *lane));
+            }
+            self.record = Rc::clone(record);
         }
-        self.record = Rc::clone(record);
         self.inspect |= self.last_read.is_none_or(|read| now.uptime.since(read) >= record.pool.lease_duration / 40);
     }
 

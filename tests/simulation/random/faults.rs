@@ -1,39 +1,50 @@
 //! The faults. Each is as bad as the guarantee allows, and its guard says what the guarantee assumes.
 
 use rand::RngExt;
-use rand::seq::IndexedRandom;
+use rand::seq::{IndexedRandom, IteratorRandom};
 use sideflake::id::grid::MachineId;
-use sideflake::record::{Address, Record};
+use sideflake::record::Address;
 
 use super::schedule::Schedule;
-use super::{moves, operator, recoveries, restores};
+use super::{moves, operator, ordinary, recoveries, restores};
 use crate::world::{DAY, Link, Millis, Process, SECOND, YEAR, whole_millis};
 
 /// `None` if it cannot happen now.
 pub type Fault = fn(&mut Schedule) -> Option<()>;
 
-pub const ALL: [(&str, Fault); 21] = [
+/// These must cost nothing.
+pub const ORDINARY: [(&str, Fault); 19] = [
     ("process: SIGKILL", |run| replace(run, None)),
     ("process: SIGTERM", |run| replace(run, Some(1500))),
     ("process: paused", |run| pause(run, false)),
     ("process: VM suspended", |run| pause(run, true)),
     ("process: all paused for days", skip_days),
+    ("process: pulse pod updated", ordinary::update_pulse_pod),
+    ("link: outage", ordinary::outage),
     ("link: partitioned or restored", partition),
-    ("link: one Lease forbidden", bar),
+    ("link: one Lease or the pulse forbidden", bar),
     ("clock: stepped", step_clock),
     ("clock: set back to a used time", rewind_clock),
     ("clock: corrected", correct_clock),
     ("store clock: stepped within the skew", step_store_clock),
     ("store clock: far off", derail_store_clock),
     ("deleted: one Lease", |run| delete_leases(run, false)),
-    ("deleted: all Leases", |run| delete_leases(run, true)),
-    ("deleted: a counter", delete_counter),
-    ("deleted: the pool record", delete_record),
     ("operator: racing apply", operator::apply),
     ("operator: command killed or paused", interrupt),
     ("operator: advance", operator::advance),
-    ("operator: mending", operator::mend),
     ("operator: retire", operator::retire),
+];
+
+pub const ACCIDENTS: [(&str, Fault); 9] = [
+    ("process: pulse pod lost", lose_pulse_pod),
+    ("deleted: all Leases", |run| delete_leases(run, true)),
+    ("deleted: a counter", delete_counter),
+    ("deleted: the pool record", delete_record),
+    ("deleted: the pulse", delete_pulse),
+    ("foreign write: an older Lease", |run| overwrite(run, |address| matches!(address, Address::Lease(_)))),
+    ("foreign write: an older counter", |run| overwrite(run, |address| matches!(address, Address::Counter(..)))),
+    ("operator: mending", operator::mend),
+    ("operator: mending", operator::mend),
 ];
 
 /// Some are listed twice, to make them likelier.
@@ -47,30 +58,28 @@ pub const MOVES: [(&str, Fault); 7] = [
     ("operator: racing apply", operator::apply),
 ];
 
-/// A run with disasters has only these faults. Some are listed twice, to make them likelier.
-pub const DISASTERS: [(&str, Fault); 14] = [
+pub const DISASTERS: [(&str, Fault); 9] = [
     ("store: snapshot", restores::snapshot),
     ("store: snapshot", restores::snapshot),
     ("store: restored in place", restores::restore),
     ("store: restored in place", restores::restore),
     ("store: restored in place", restores::restore),
-    ("process: SIGKILL", |run| restores::has_spares(run).then(|| replace(run, None))?),
-    ("process: SIGTERM", |run| restores::has_spares(run).then(|| replace(run, Some(1500)))?),
-    ("process: paused", |run| pause(run, false)),
-    ("process: VM suspended", |run| pause(run, true)),
+    ("process: all killed", kill_all),
+    ("process: SIGKILL", |run| replace(run, None)),
     ("link: partitioned or restored", partition),
-    ("link: partitioned or restored", partition),
-    ("clock: set back to a used time", rewind_clock),
-    ("clock: corrected", correct_clock),
-    ("store clock: stepped within the skew", step_store_clock),
+    ("operator: mending", operator::mend),
 ];
 
+/// How the names of the disasters themselves begin.
+pub const ROLLBACKS: [&str; 3] = ["store: restored", "store: wiped", "store: patched"];
+
 /// Some runs with disasters have these too.
-pub const RECOVERIES: [(&str, Fault); 5] = [
+pub const RECOVERIES: [(&str, Fault); 6] = [
     ("store: backup", recoveries::back_up),
     ("store: backup", recoveries::back_up),
     ("store: cloned while it runs", recoveries::clone_live),
     ("store: restored as a copy", recoveries::restore_copy),
+    ("store: patched back by a backup tool", recoveries::patch),
     ("store: wiped", recoveries::wipe),
 ];
 
@@ -79,7 +88,8 @@ fn correct_clock(run: &mut Schedule) -> Option<()> {
 }
 
 fn any_sidecar(run: &mut Schedule) -> Option<Process> {
-    run.sidecars.choose(&mut run.world.rng).copied()
+    let pods = run.pulse_pods.iter().filter(|_| !run.is_ordinary);
+    run.sidecars.iter().chain(pods).copied().choose(&mut run.world.rng)
 }
 
 /// From a few milliseconds to more than a span.
@@ -89,13 +99,33 @@ fn any_length(run: &mut Schedule) -> Millis {
 }
 
 fn replace(run: &mut Schedule, grace: Option<Millis>) -> Option<()> {
-    let sidecar = any_sidecar(run)?;
+    let sidecar = *run.sidecars.choose(&mut run.world.rng)?;
     run.sidecars.retain(|other| *other != sidecar);
     match grace {
         Some(grace) => run.world.terminate(sidecar, grace),
         None => run.world.kill(sidecar),
     }
     run.start_sidecar();
+    Some(())
+}
+
+/// So that nobody is left who knows what a restore has lost.
+fn kill_all(run: &mut Schedule) -> Option<()> {
+    lose_pulse_pod(run);
+    let killed = std::mem::take(&mut run.sidecars);
+    killed.iter().for_each(|sidecar| run.world.kill(*sidecar));
+    restores::restore(run).inspect(|()| run.world.tally.fault("store: restored with no survivor"));
+    killed.iter().for_each(|_| run.start_sidecar());
+    Some(())
+}
+
+/// It is killed, and comes back at the next such fault, or at once.
+fn lose_pulse_pod(run: &mut Schedule) -> Option<()> {
+    let killed = run.pulse_pods.pop().inspect(|pod| run.world.kill(*pod));
+    if killed.is_none() || run.world.rng.random_bool(0.5) {
+        let cluster = run.cluster_for_sidecar()?;
+        run.start_pulse_pod(cluster);
+    }
     Some(())
 }
 
@@ -125,7 +155,10 @@ fn partition(run: &mut Schedule) -> Option<()> {
 
 fn bar(run: &mut Schedule) -> Option<()> {
     let (sidecar, machine) = (any_sidecar(run)?, MachineId(run.world.rng.random_range(0..3)));
-    run.world[sidecar].link.barred = Some(machine);
+    match run.world.rng.random_bool(0.7) {
+        true => run.world[sidecar].link.barred = Some(machine),
+        false => run.world[sidecar].link.is_pulse_barred ^= true,
+    }
     Some(())
 }
 
@@ -161,25 +194,28 @@ fn step_store_clock(run: &mut Schedule) -> Option<()> {
     Some(())
 }
 
-/// Only the deletion of a Lease needs store time to be sane. Server 0 stays so, for commands to tell the day by.
+/// Server 0 stays right, for commands to tell the day by. Once spans are lost, time may not go back.
 fn derail_store_clock(run: &mut Schedule) -> Option<()> {
     let length = if run.world.rng.random_bool(0.2) { run.world.pick(&[9 * DAY, YEAR]) } else { any_length(run) };
     let (server, sign) = (run.world.pick(&[1, 2]), run.world.pick(&[-1, 1]));
-    (!run.has_deleted_lease).then(|| run.world.network.servers[server] = sign * length)
+    (!run.has_lost_spans).then(|| run.world.network.servers[server] = sign * length)
+}
+
+/// Whether the API servers' time can go on from here without going back by more than the skew.
+pub fn has_steady_time(run: &Schedule) -> bool {
+    let (skew, network) = (allowed_skew(run), &run.world.network);
+    network.servers.iter().all(|offset| (0..=skew).contains(offset)) && network.highest_shown.0 <= run.world.now + skew
 }
 
 fn delete_leases(run: &mut Schedule, all: bool) -> Option<()> {
-    let (skew, network) = (allowed_skew(run), &run.world.network);
-    let is_sane = network.servers.iter().all(|offset| (0..=skew).contains(offset))
-        && network.highest_shown.0 <= run.world.now + skew;
-    let mut leases = deletable(run, |address| matches!(address, Address::Lease(_))).filter(|_| is_sane)?;
+    let mut leases = deletable(run, |address| matches!(address, Address::Lease(_))).filter(|_| has_steady_time(run))?;
     if !all {
         leases = vec![run.world.pick(&leases)];
     }
     for (cluster, address) in leases {
         run.world.clusters[cluster].delete(&address);
     }
-    run.has_deleted_lease = true;
+    run.has_lost_spans = true;
     Some(())
 }
 
@@ -187,10 +223,26 @@ fn delete_leases(run: &mut Schedule, all: bool) -> Option<()> {
 fn delete_counter(run: &mut Schedule) -> Option<()> {
     let counters = deletable(run, |address| matches!(address, Address::Counter(..)));
     let (cluster, address) = run.world.pick(&counters.filter(|_| !run.is_advancing())?);
-    if let Some(Record::Counter(Some(counter))) = run.world.clusters[cluster].delete(&address) {
-        run.lost_counters.insert((cluster, address), counter);
-    }
-    Some(())
+    run.world.clusters[cluster].delete(&address).map(drop)
+}
+
+/// It holds what a restore has left to do.
+fn delete_pulse(run: &mut Schedule) -> Option<()> {
+    let cluster = Some(run.any_cluster()).filter(|_| !run.has_restored())?;
+    run.world.clusters[cluster].delete(&Address::Pulse).map(drop)
+}
+
+/// Somebody puts a saved object back. That assumes what its deletion would.
+fn overwrite(run: &mut Schedule, is_wanted: fn(&Address) -> bool) -> Option<()> {
+    run.world.clusters[0].pool().filter(|record| !record.is_pending())?;
+    let saved = run.saved.get_or_insert_with(|| run.world.clusters[0].clone());
+    let has_changed = |it: &Address| run.world.clusters[0].get(it).is_some_and(|now| saved.get(it) != Some(now));
+    let address = saved.addresses().filter(|it| is_wanted(it) && has_changed(it)).choose(&mut run.world.rng)?.clone();
+    let (record, is_lease) = (saved.get(&address)?.clone(), matches!(address, Address::Lease(_)));
+    (run.lost_record.is_none() && if is_lease { has_steady_time(run) } else { !run.is_advancing() }).then(|| {
+        run.has_lost_spans |= is_lease;
+        run.world.clusters[0].put_foreign(&address, record);
+    })
 }
 
 /// Losing the record together with the objects that it lists is a wipe, after which the sidecars must stop.
@@ -208,14 +260,15 @@ fn delete_record(run: &mut Schedule) -> Option<()> {
         return None;
     }
     let is_used = run.world.clusters[0].lease(MachineId(0))?.holder.is_some();
-    let is_quiet = !run.commands.iter().any(|command| run.world.has_effect(*command));
     let cluster = &run.world.clusters[0];
-    let has_leases =
-        cluster.pool()?.pool.machine_ids.iter().all(|id| cluster.lease(id).is_some_and(|it| it.ceiling.is_some()));
-    let has_counters = cluster.pool()?.pool.generators.iter().all(|(name, each)| {
-        each.kind.counter_store().is_none_or(|home| cluster.counter(&Address::Counter(name.clone(), home)).is_some())
+    let has_leases = cluster.pool()?.pool.machine_ids.iter().all(|id| {
+        cluster.lease(id).is_some_and(|it| it.ceiling.is_some())
+            && !cluster.version(&Address::Lease(id)).unwrap().is_foreign
     });
-    (is_used && is_quiet && has_leases && has_counters)
+    let has_counters = cluster.pool()?.pool.generators.iter().all(|(name, each)| {
+        each.kind.counter_store().is_none_or(|home| cluster.is_sound(&Address::Counter(name.clone(), home)))
+    });
+    (is_used && run.is_quiet() && has_leases && has_counters)
         .then(|| run.lost_record = run.world.clusters[0].delete(&Address::Pool))
 }
 

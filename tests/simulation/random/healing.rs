@@ -13,11 +13,17 @@ impl Schedule {
         let world = &mut self.world;
         world.note(|| "the faults end".into());
         (world.network.loss, world.network.latency, world.network.servers) = (0.0, 3, [0; 3]);
-        for &sidecar in &self.sidecars {
+        world.network.down_until = 0;
+        for &sidecar in self.sidecars.iter().chain(&self.pulse_pods) {
             (world[sidecar].link, world[sidecar].clock) = (Link::default(), 0);
         }
         // Where a sidecar's clock and the store's were both wrong, nothing could tell, and only time heals it.
-        let pauses = self.sidecars.iter().chain(&self.commands).map(|process| world[*process].paused_until);
+        let pauses = self
+            .sidecars
+            .iter()
+            .chain(&self.pulse_pods)
+            .chain(&self.commands)
+            .map(|process| world[*process].paused_until);
         world.skip_to(pauses.fold(world.now.max(world.latest_agreed), i64::max));
         recoveries::restore_record(self);
         self.world.run_until("commands to end", |world| !self.commands.iter().any(|it| world.is_running(*it)));
@@ -30,8 +36,8 @@ impl Schedule {
     pub fn demand_progress(&mut self) {
         let records = self.world.clusters.iter().filter_map(|cluster| cluster.pool());
         let quarantine = records.map(|record| whole_millis(record.longest_lease + record.largest_skew)).max().unwrap();
-        // A dead holder's span, a quarantine, and the time-outs and backoff that were under way.
-        let deadline = self.world.now + 2 * quarantine + 20 * SECOND;
+        // A dead holder's span, a quarantine or the wait after a doubt, and the time-outs and backoff that were under way.
+        let deadline = self.world.now + 2 * quarantine + 30 * SECOND;
         let mut served = Vec::new();
         let mut spans = Vec::new();
         loop {
@@ -52,7 +58,7 @@ impl Schedule {
             }
             let Some((sidecar, code)) = waiting else { break };
             assert!(self.world.now < deadline, "a stall: {sidecar} still answers {}", code.as_str());
-            self.world.run(SECOND / 2);
+            self.world.run((quarantine / 20).max(SECOND / 2));
         }
         for (cluster, _, address) in self.counters(true) {
             if self.world.clusters[cluster].counter(&address).is_some_and(|counter| counter.closed.is_some()) {
@@ -63,8 +69,7 @@ impl Schedule {
 
     /// Leaves each cluster no more sidecars than machine IDs.
     fn remove_surplus(&mut self) {
-        let mut room =
-            [0, 1, 2].map(|index| self.world.clusters[index].pool().map_or(0, |it| it.pool.machine_ids.len()));
+        let mut room = self.world.clusters.each_ref().map(|it| it.pool().map_or(0, |it| it.pool.machine_ids.len()));
         for sidecar in std::mem::take(&mut self.sidecars) {
             match &mut room[self.world[sidecar].cluster] {
                 0 => self.world.terminate(sidecar, 1500),

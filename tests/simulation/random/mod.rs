@@ -6,6 +6,7 @@ mod faults;
 mod healing;
 mod moves;
 mod operator;
+mod ordinary;
 mod recoveries;
 mod restores;
 mod schedule;
@@ -30,7 +31,7 @@ const OUTCOMES: [&str; 20] = [
     "counter mended",
     "doubt raised",
     "counter skipped",
-    "skip capped",
+    "skip too large",
     "period closed",
     "pool recovered",
     "pool imported",
@@ -58,9 +59,11 @@ fn no_schedule_repeats_an_id_or_stalls() {
     });
     println!("{tally}");
     if count >= USUAL_SCHEDULES {
-        for (fault, _) in
-            faults::ALL.into_iter().chain(faults::MOVES).chain(faults::DISASTERS).chain(faults::RECOVERIES)
-        {
+        let disasters = tally.outcomes["schedule with a disaster"];
+        assert!(3 * disasters >= count, "only {disasters} of {count} schedules had a disaster");
+        let lists =
+            [&faults::ORDINARY[..], &faults::ACCIDENTS, &faults::MOVES, &faults::DISASTERS, &faults::RECOVERIES];
+        for (fault, _) in lists.concat() {
             assert!(tally.faults.contains_key(fault), "no schedule had this fault: {fault}");
         }
         for outcome in OUTCOMES {

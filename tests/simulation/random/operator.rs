@@ -1,17 +1,31 @@
 //! What operators do, by the manual, while the faults go on.
 
+use std::collections::BTreeMap;
+
 use rand::RngExt;
 use rand::seq::IndexedRandom;
 use sideflake::pool::Name;
-use sideflake::record::{Address, Counter};
+use sideflake::record::{Address, Frozen, Lane};
 use sideflake::time::UnixMs;
 
 use super::schedule::Schedule;
-use crate::world::{Format, Order, Process, SECOND};
+use crate::world::{Fate, Finished, Format, Link, Order, Process, SECOND};
 
 impl Schedule {
     pub fn is_advancing(&self) -> bool {
         self.advances.iter().any(|command| self.world.has_effect(*command))
+    }
+
+    pub fn has_restored(&self) -> bool {
+        self.world.tally.faults.keys().any(|fault| fault.starts_with("store: restored"))
+    }
+
+    /// As an operator who repeats a command until it has come through.
+    pub fn without_loss(&mut self, cluster: usize, order: Order) -> Finished {
+        self.world.run((self.world.network.down_until - self.world.now).max(0));
+        let command = self.start_command(cluster, order);
+        self.world[command].link = Link { fate: Some(Fate::Answered), server: Some(0), ..Link::default() };
+        self.world.finish(command)
     }
 
     pub fn start_command(&mut self, cluster: usize, order: Order) -> Process {
@@ -33,7 +47,7 @@ impl Schedule {
         for (index, cluster) in self.world.clusters.iter().enumerate().filter(|(index, _)| self.counts_in(*index)) {
             for (name, generator) in cluster.pool().iter().flat_map(|record| &record.pool.generators) {
                 let address = generator.kind.counter_store().map(|home| Address::Counter(name.clone(), home));
-                let address = address.filter(|address| cluster.counter(address).is_some() == are_sound);
+                let address = address.filter(|address| cluster.is_sound(address) == are_sound);
                 counters.extend(address.map(|address| (index, name.clone(), address)));
             }
         }
@@ -80,11 +94,18 @@ pub fn advance(run: &mut Schedule) -> Option<()> {
 }
 
 /// Either stops the sidecars and passes the IDs that were issued, or leaves them running and passes all that was reserved.
+/// A counter that a doubt has frozen needs neither if nothing was restored.
 pub fn mend(run: &mut Schedule) -> Option<()> {
     let (cluster, name, address) = run.counters(false).choose(&mut run.world.rng)?.clone();
-    let lost = run.lost_counters.get(&(cluster, address)).filter(|_| run.world.rng.random_bool(0.5)).cloned();
-    let stopped = if lost.is_some() { 0 } else { run.stop_sidecars(cluster) };
-    let order = past_all_issued(run, cluster, &name, lost);
+    let stored = &run.world.clusters[cluster];
+    let is_doubted = stored.counter(&address).is_some_and(|counter| counter.frozen == Some(Frozen::Doubted));
+    let is_false_alarm = is_doubted && !stored.version(&address)?.is_foreign && !run.has_restored();
+    let reserved = Some(stored.reached(&address)).filter(|_| run.world.rng.random_bool(0.5));
+    let stopped = if reserved.is_some() || is_false_alarm { 0 } else { run.stop_sidecars(cluster) };
+    let order = match is_false_alarm {
+        true => Order::Thaw(name),
+        false => past_all_issued(run, cluster, &name, reserved.unwrap_or_default()),
+    };
     let command = run.start_command(cluster, order);
     if run.world.finish(command).is_ok() {
         run.world.tally.outcome("counter mended");
@@ -93,8 +114,8 @@ pub fn mend(run: &mut Schedule) -> Option<()> {
     Some(())
 }
 
-/// An `advance` past the highest IDs, and past all that the `lost` counter had reserved.
-pub fn past_all_issued(run: &mut Schedule, cluster: usize, name: &Name, lost: Option<Counter>) -> Order {
+/// An `advance` past the highest IDs, and past all that is known to be `reserved`.
+pub fn past_all_issued(run: &mut Schedule, cluster: usize, name: &Name, reserved: BTreeMap<Lane, u64>) -> Order {
     let record = run.world.clusters[cluster].pool().expect("a record lists the counter");
     let kind = &record.pool.generators[name].kind;
     let mut highest = run.world.ledger.book(name).highest.clone();
@@ -102,7 +123,7 @@ pub fn past_all_issued(run: &mut Schedule, cluster: usize, name: &Name, lost: Op
     for time in [run.world.now, run.world.now + run.world.network.servers[0] + 2 * SECOND] {
         highest.entry(kind.calendar().map(|calendar| calendar.period_at(UnixMs(time)).date)).or_default();
     }
-    for (lane, next) in lost.iter().flat_map(|lost| &lost.next) {
+    for (lane, next) in &reserved {
         highest.entry(*lane).and_modify(|value| *value = *next.max(value)).or_insert(*next);
     }
     let (format, mut ids) = (Format::new(name, &record, &run.world.clusters[cluster]), Vec::new());

@@ -1,20 +1,25 @@
 //! Backups that come back as copies, and wipes. The operator answers both with `recover`.
 
+use std::collections::BTreeMap;
+
 use rand::RngExt;
 use sideflake::admin::{AdminError, Export, Remains};
 use sideflake::pool::PoolFile;
 use sideflake::record::{Address, Frozen};
 
+use super::faults::has_steady_time;
 use super::operator;
+use super::restores::has_only_grown;
 use super::schedule::{Backup, Schedule};
-use crate::world::{Cluster, Order, SECOND};
+use crate::world::{CLUSTERS, Cluster, Order, SECOND};
 
-const CLONE: usize = 1;
+const CLONE: usize = CLUSTERS;
 
 pub fn back_up(run: &mut Schedule) -> Option<()> {
     // Older backups lose more, so one is mostly kept.
     (run.backup.is_none() || run.world.rng.random_bool(0.2)).then_some(())?;
     let export = run.without_loss(0, Order::Export { freeze: false }).ok()??;
+    run.world.clusters[0].pool().filter(|record| !export.is_copy && *record == export.record)?;
     run.backup = Some(Backup { objects: run.world.clusters[0].clone(), export });
     Some(())
 }
@@ -45,16 +50,34 @@ pub fn wipe(run: &mut Schedule) -> Option<()> {
     })
 }
 
+/// As Velero does when it may update what exists. An object that has not changed keeps its stamp.
+pub fn patch(run: &mut Schedule) -> Option<()> {
+    has_steady_time(run).then_some(())?;
+    lose_pool(run, |cluster, Backup { objects, .. }| {
+        for address in objects
+            .addresses()
+            .filter(|address| objects.version(address) != cluster.version(address))
+            .cloned()
+            .collect::<Vec<_>>()
+        {
+            cluster.put_foreign(&address, objects.get(&address).unwrap().clone());
+        }
+        None
+    })
+    .map(|()| run.has_lost_spans = true)
+}
+
 /// A backup serves once: a second recovery would rest on how far the first one skipped.
 fn lose_pool(run: &mut Schedule, damage: fn(&mut Cluster, Backup) -> Option<Export>) -> Option<()> {
-    let is_quiet = !run.commands.iter().any(|command| run.world.has_effect(*command));
-    let backup = run.backup.take_if(|_| is_quiet)?;
+    let (is_quiet, last) = (run.is_quiet(), run.world.clusters[0].pool()?);
+    let backup = run.backup.take_if(|backup| is_quiet && has_only_grown(&backup.export.record, &last))?;
+    let has_grown = backup.export.record.pool != last.pool;
     let count = run.stop_for_good(0);
     let export = damage(&mut run.world.clusters[0], backup);
-    run.snapshot = None;
+    (run.snapshot, run.saved) = (None, None);
     (0..count).for_each(|_| run.start_sidecar());
     work(run);
-    let file = run.world.rng.random_bool(0.5).then(|| run.first_file.clone());
+    let file = (has_grown || run.world.rng.random_bool(0.5)).then(|| PoolFile::from(&last.pool));
     recover(run, Remains { export, file });
     Some(())
 }
@@ -83,7 +106,7 @@ fn recover(run: &mut Schedule, remains: Remains) {
     for address in addresses {
         let is_frozen = run.world.clusters[0].counter(&address).is_some_and(|it| it.frozen == Some(Frozen::Lost));
         if let (Address::Counter(name, _), true) = (&address, is_frozen && run.counts_in(0)) {
-            let order = operator::past_all_issued(run, 0, name, None);
+            let order = operator::past_all_issued(run, 0, name, BTreeMap::new());
             run.without_loss(0, order).expect("a stall: a recovered counter cannot be mended");
         }
     }
@@ -97,21 +120,12 @@ fn work(run: &mut Schedule) {
 }
 
 impl Schedule {
-    /// As an operator who repeats a command until it has come through.
-    fn without_loss(&mut self, cluster: usize, order: Order) -> Result<Option<Export>, AdminError> {
-        let loss = std::mem::take(&mut self.world.network.loss);
-        let command = self.start_command(cluster, order);
-        self.world[command].link.server = Some(0);
-        let finished = self.world.finish(command);
-        self.world.network.loss = loss;
-        finished
-    }
-
     /// Then waits until no ID is more than a second ahead, which stands for clocks within the skew.
     fn stop_for_good(&mut self, cluster: usize) -> usize {
         let count = self.sidecars.extract_if(.., |sidecar| self.world[*sidecar].cluster == cluster).count();
         let highest_used = self.world.stop_all_sidecars(cluster);
-        self.world.run((highest_used.0 - SECOND - self.world.now).max(0));
+        self.pulse_pods.retain(|pod| self.world.is_running(*pod));
+        self.world.skip_to((highest_used.0 - SECOND).max(self.world.now));
         count
     }
 }

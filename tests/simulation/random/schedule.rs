@@ -1,6 +1,5 @@
 //! One run: a small pool, more sidecars than it has machine IDs, and requests mixed with faults.
 
-use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
 use rand::RngExt;
@@ -8,16 +7,28 @@ use rand::seq::IndexedRandom;
 use serde_json::{Value, json};
 use sideflake::admin::Export;
 use sideflake::pool::PoolFile;
-use sideflake::record::{Address, Counter, Record};
+use sideflake::record::Record;
 
 use super::faults::{self, Fault};
 use super::moves::Moves;
-use super::restores;
-use crate::world::{Cluster, MIDNIGHT, Millis, Order, Process, SECOND, Tally, World};
+use crate::world::{Cluster, Fate, MIDNIGHT, Millis, Order, Process, SECOND, Tally, World};
 
 const STEPS: usize = 40;
 const MOVING_SHARE: f64 = 0.15;
-const DISASTER_SHARE: f64 = 0.1;
+
+#[derive(Clone, Copy, PartialEq)]
+enum Life {
+    /// Nothing is rolled back or lost, and the pulse pod is spared.
+    Ordinary,
+    Troubled,
+    Disastrous,
+}
+
+/// Not every run that may have a disaster meets its assumptions.
+const LIVES: [Life; 7] = {
+    use Life::{Disastrous, Ordinary, Troubled};
+    [Ordinary, Troubled, Troubled, Disastrous, Disastrous, Disastrous, Disastrous]
+};
 
 /// The first seven are unique by span, the rest by block. Small sequences and blocks make a repeat likely if one can be.
 static GENERATORS: LazyLock<Vec<(String, Value)>> = LazyLock::new(|| {
@@ -31,6 +42,7 @@ static GENERATORS: LazyLock<Vec<(String, Value)>> = LazyLock::new(|| {
         tsid:   {kind: snowflake, encoding: crockford32, prefix: t_,
                  layout: {time_bits: 42, sequence_bits: 2, machine_bits: 20, order: [time, sequence, machine]}}
         code:   {kind: code, length: 5, block: 4}
+        long:   {kind: code, length: 6, block: 4}
         pin:    {kind: code, alphabet: digits, length: 6, block: 2}
         row:    {kind: counter, block: 3}
         order:  {kind: dated, block: 3}
@@ -58,20 +70,24 @@ pub struct Schedule {
     pub generators: Vec<&'static str>,
     /// Those that have not been told to stop.
     pub sidecars: Vec<Process>,
+    pub pulse_pods: Vec<Process>,
+    pub pulse_pods_ever: Vec<Process>,
     pub commands: Vec<Process>,
     pub advances: Vec<Process>,
     /// The true times at which IDs were asked for. Clocks step back to these.
     pub history: Vec<Millis>,
     pub is_healed: bool,
-    pub has_deleted_lease: bool,
-    /// Each deleted counter as it last was, by cluster.
-    pub lost_counters: BTreeMap<(usize, Address), Counter>,
+    pub is_ordinary: bool,
+    /// A Lease was deleted or rolled back.
+    pub has_lost_spans: bool,
     pub lost_record: Option<Record>,
     /// How many racing `apply`s there were.
     pub applies: usize,
     pub moves: Moves,
-    /// Of the first cluster, and an ancestor of its present state.
-    pub snapshot: Option<Cluster>,
+    /// Of one cluster, and an ancestor of its present state.
+    pub snapshot: Option<(usize, Cluster)>,
+    /// The first cluster's objects as somebody has saved them.
+    pub saved: Option<Cluster>,
     pub backup: Option<Backup>,
 }
 
@@ -79,17 +95,19 @@ impl Schedule {
     /// Panics if a check fails.
     pub fn run(seed: u64, is_traced: bool) -> (Tally, Option<Vec<String>>) {
         let mut world = World::new(seed, is_traced);
-        let has_disasters = world.rng.random_bool(DISASTER_SHARE);
-        let mut schedule = Self::new(world, has_disasters);
-        // Each run leaves out half of the faults, since some hide others.
-        let mut faults: Vec<_> = faults::ALL.iter().filter(|_| schedule.world.rng.random_bool(0.5)).collect();
+        let life = world.pick(&LIVES);
+        let mut schedule = Self::new(world, life);
+        let rng = &mut schedule.world.rng;
+        // Each run leaves out some of the faults, since some hide others.
+        let share = if life == Life::Disastrous { 0.25 } else { 0.5 };
+        let accidents = faults::ACCIDENTS.iter().filter(|_| life != Life::Ordinary);
+        let mut faults: Vec<_> = faults::ORDINARY.iter().chain(accidents).filter(|_| rng.random_bool(share)).collect();
         // A few runs have many moves, since the faults of moves show only in a series of them.
-        if schedule.world.rng.random_bool(MOVING_SHARE) {
+        if life != Life::Ordinary && rng.random_bool(MOVING_SHARE) {
             faults.extend(&faults::MOVES);
         }
-        if has_disasters {
-            let has_recoveries = schedule.world.rng.random_bool(0.4);
-            faults = faults::DISASTERS.iter().chain(faults::RECOVERIES.iter().filter(|_| has_recoveries)).collect();
+        if life == Life::Disastrous {
+            faults.extend(faults::DISASTERS.iter().chain(faults::RECOVERIES.iter().filter(|_| seed.is_multiple_of(3))));
         }
         for _ in 0..STEPS {
             schedule.pass_time();
@@ -100,25 +118,31 @@ impl Schedule {
         }
         schedule.heal();
         schedule.demand_progress();
+        if schedule.is_ordinary {
+            schedule.demand_no_cost();
+        }
+        let faults = &schedule.world.tally.faults;
+        if faults.keys().any(|fault| faults::ROLLBACKS.iter().any(|kind| fault.starts_with(kind))) {
+            schedule.world.tally.outcome("schedule with a disaster");
+        }
         let world = &mut schedule.world;
         let tally = Tally { schedules: 1, calls: world.calls, ids: world.ledger.issued(), ..world.tally.clone() };
         (tally, world.trace.take())
     }
 
-    /// Disasters need spare machine IDs, spans that outlast a restore, and spaces too large for a skip to be capped.
-    fn new(mut world: World, has_disasters: bool) -> Self {
-        let duration = if has_disasters { 20 } else { world.pick(&[2, 4, 10]) } * SECOND;
-        world.now = MIDNIGHT - world.rng.random_range(0..duration * if has_disasters { 8 } else { 3 });
-        world.network.refuses_at_random = !has_disasters;
+    fn new(mut world: World, life: Life) -> Self {
+        // Spans must outlast a restore for it to matter. Only the default has a beat that is a tenth of a round.
+        let durations = if life == Life::Troubled { [2, 4, 10] } else { [10, 20, 30] };
+        let duration = if world.rng.random_bool(0.01) { 600 } else { world.pick(&durations) } * SECOND;
+        world.now = MIDNIGHT - world.rng.random_range(0..duration * if life == Life::Disastrous { 6 } else { 3 });
         world.network.loss = world.pick(&[0.0, 0.05, 0.3]);
         world.network.latency = world.pick(&[3, 30, 100]);
         let chosen = [0..SPAN_KINDS, 0..GENERATORS.len(), SPAN_KINDS..GENERATORS.len()];
-        let chosen = chosen.map(|range| match &GENERATORS[world.rng.random_range(range)] {
-            (name, _) if has_disasters && name == "pin" => &GENERATORS[SPAN_KINDS],
-            generator => generator,
-        });
+        let chosen = chosen.map(|range| &GENERATORS[world.rng.random_range(range)]);
+        let highest_machine = world.pick(if life == Life::Disastrous { &[0, 3, 5, 7] } else { &[0, 0, 1, 2] });
         let first_file = pool_file(json!({
-            "machine_ids": format!("0-{}", if has_disasters { restores::MACHINE_IDS - 1 } else { world.pick(&[0, 0, 1, 2]) }),
+            "machine_ids": format!("0-{highest_machine}"),
+            "restores": if life == Life::Troubled { world.pick(&["guard", "ignore"]) } else { "guard" },
             "lease_duration": format!("{duration}ms"),
             "max_clock_skew": world.pick(&["1s", "2s", "3s"]),
             "generators": Value::Object(chosen.into_iter().cloned().collect()),
@@ -133,8 +157,11 @@ impl Schedule {
             sidecars: Vec::new(),
             advances: Vec::new(),
             is_healed: false,
-            has_deleted_lease: false,
-            lost_counters: BTreeMap::new(),
+            is_ordinary: life == Life::Ordinary,
+            has_lost_spans: false,
+            pulse_pods: Vec::new(),
+            pulse_pods_ever: Vec::new(),
+            saved: None,
             lost_record: None,
             applies: 0,
             moves: Moves::default(),
@@ -142,10 +169,19 @@ impl Schedule {
             backup: None,
         };
         // In most runs the faults begin once there is a pool.
-        if schedule.world.rng.random_bool(0.8) {
+        if life != Life::Troubled {
+            schedule.world[schedule.commands[0]].link.fate = Some(Fate::Answered);
+        }
+        if life != Life::Troubled || schedule.world.rng.random_bool(0.7) {
             _ = schedule.world.finish(schedule.commands[0]);
         }
-        for _ in 0..schedule.world.rng.random_range(2..=if has_disasters { 3 } else { 4 }) {
+        if schedule.is_ordinary {
+            let pod = schedule.start_pulse_pod(0);
+            schedule.await_pulse_pod(pod);
+        } else if schedule.world.rng.random_bool(0.6) {
+            schedule.start_pulse_pod(0);
+        }
+        for _ in 0..schedule.world.rng.random_range(2..=4) {
             schedule.start_sidecar();
         }
         schedule
@@ -153,10 +189,13 @@ impl Schedule {
 
     /// The first file, with other durations, more machine IDs or another generator.
     pub fn changed_file(&mut self, cluster: usize) -> PoolFile {
+        let durations = [self.duration / 5, self.duration / 2, self.duration, self.duration.max(10 * SECOND)];
+        let durations = durations.map(|duration| duration.max(2 * SECOND));
         let file = pool_file(json!({
             "machine_ids": self.machine_ids_for(cluster),
-            "lease_duration": self.world.pick(&["2s", "4s", "10s"]),
+            "lease_duration": format!("{}ms", self.world.pick(&durations)),
             "max_clock_skew": self.world.pick(&["1s", "2s", "3s"]),
+            "restores": if self.duration < 10 * SECOND { self.world.pick(&["guard", "ignore"]) } else { "guard" },
             "generators": self.another_generator(),
         }));
         file.over(&self.first_file)
@@ -168,6 +207,19 @@ impl Schedule {
             self.generators.push(&GENERATORS[self.world.rng.random_range(0..GENERATORS.len())].0);
         }
         Value::Object(GENERATORS.iter().filter(|(name, _)| name == self.generators[3]).cloned().collect())
+    }
+
+    pub fn start_pulse_pod(&mut self, cluster: usize) -> Process {
+        let pod = self.world.start_pulse_pod(cluster);
+        self.world[pod].link.fate = self.is_ordinary.then_some(Fate::Answered);
+        self.pulse_pods.push(pod);
+        self.pulse_pods_ever.push(pod);
+        pod
+    }
+
+    /// Whether no command runs, or has a write on its way.
+    pub fn is_quiet(&self) -> bool {
+        !self.commands.iter().any(|command| self.world.has_effect(*command))
     }
 
     pub fn start_sidecar(&mut self) {

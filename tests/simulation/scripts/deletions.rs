@@ -60,6 +60,7 @@ fn a_slow_server_cannot_give_a_span_back_to_the_holder_before() {
     for lowers_skew in [false, true] {
         let mut world = pool("");
         world.network.servers = [0, 5 * SECOND, 0];
+        world.apply("restores: ignore");
         let a = world.start_sidecar(0, 0);
         world[a].link.server = Some(0);
         let span = world.await_span(a);

@@ -39,6 +39,7 @@ fn a_pod_without_a_machine_id_follows_the_record() {
 #[test]
 fn a_new_generator_is_served_at_once_and_unknown_names_cost_one_reading() {
     let mut world = pool(DEFAULTS);
+    world.apply("restores: ignore");
     let a = world.serve(0);
     world.apply("generators: {fresh: {kind: counter}}");
     assert_eq!(world.one(a, "fresh").number(), 1);

@@ -7,7 +7,7 @@ use sideflake::record::{Address, Lease};
 use sideflake::refusal::Code;
 use sideflake::time::UnixMs;
 
-use super::{pool, reads_lease, writes_lease};
+use super::{guarded_pool, pool, reads_lease, writes_lease};
 use crate::world::{Fate, MINUTE, NEVER, SECOND, YEAR};
 
 #[test]
@@ -68,7 +68,7 @@ fn a_sidecar_says_that_the_pool_is_full_and_starts_when_a_machine_id_frees() {
 
 #[test]
 fn a_successor_that_is_a_second_behind_stays_above_the_old_ceiling() {
-    let mut world = pool("");
+    let mut world = guarded_pool("");
     let a = world.serve(0);
     world[a].link.fate = Some(Fate::Refused);
     world.run(100);

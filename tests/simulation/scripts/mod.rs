@@ -44,6 +44,14 @@ fn pool(changes: &str) -> World {
     world
 }
 
+/// With a pulse pod, so that no time without a sidecar raises a doubt.
+fn guarded_pool(changes: &str) -> World {
+    let mut world = pool(changes);
+    world.start_pulse_pod(0);
+    world.run(50);
+    world
+}
+
 fn counter_of(generator: &str) -> Address {
     Address::Counter(generator.parse().unwrap(), CounterStore::Pool)
 }

@@ -2,14 +2,14 @@
 
 use sideflake::refusal::Code;
 
-use super::{counter_of, pool};
+use super::{counter_of, guarded_pool};
 use crate::world::{DAY, Fate, MIDNIGHT, MINUTE, Order, SECOND};
 
 const DATED: &str = "generators: {order: {kind: dated, digits: 6, block: 10}}";
 
 #[test]
 fn each_day_has_its_own_counter_and_none_restarts() {
-    let mut world = pool(DATED);
+    let mut world = guarded_pool(DATED);
     world.skip_to(MIDNIGHT + DAY - 70 * SECOND);
     let a = world.serve(0);
     assert_eq!(world.ask(a, "order", 5).unwrap()[4].text(), "270101_000005");
@@ -29,7 +29,7 @@ fn each_day_has_its_own_counter_and_none_restarts() {
 
 #[test]
 fn a_slow_clock_gets_nothing_of_a_pruned_day() {
-    let mut world = pool(DATED);
+    let mut world = guarded_pool(DATED);
     let a = world.serve(0);
     world.one(a, "order");
     world.terminate(a, SECOND);
@@ -46,7 +46,7 @@ fn a_slow_clock_gets_nothing_of_a_pruned_day() {
 
 #[test]
 fn a_fast_clock_prunes_nothing() {
-    let mut world = pool(DATED);
+    let mut world = guarded_pool(DATED);
     let a = world.serve(0);
     world.start_sidecar(0, 30 * DAY);
     world.run(5 * SECOND);
@@ -56,7 +56,7 @@ fn a_fast_clock_prunes_nothing() {
 
 #[test]
 fn mending_closes_the_earlier_days() {
-    let mut world = pool(DATED);
+    let mut world = guarded_pool(DATED);
     let a = world.serve(0);
     world.one(a, "order");
     world.terminate(a, SECOND);
@@ -75,7 +75,7 @@ const MONTHLY: &str = "generators: {order: {kind: dated, pattern: '{yy}{MM}-{n}'
 
 #[test]
 fn a_month_counts_on_through_its_days_and_the_next_is_fetched_ahead() {
-    let mut world = pool(MONTHLY);
+    let mut world = guarded_pool(MONTHLY);
     let a = world.serve(0);
     assert_eq!(world.one(a, "order").text(), "2701-000001");
     world.kill(a);
@@ -91,7 +91,7 @@ fn a_month_counts_on_through_its_days_and_the_next_is_fetched_ahead() {
 #[test]
 fn a_month_or_year_closes_a_week_after_its_end() {
     for (pattern, days) in [("{yy}{MM}-{n}", 31), ("{yy}-{n}", 365)] {
-        let mut world = pool(&MONTHLY.replace("{yy}{MM}-{n}", pattern));
+        let mut world = guarded_pool(&MONTHLY.replace("{yy}{MM}-{n}", pattern));
         let mut sidecar = world.serve(0);
         for (day, closed) in [(days + 6, None), (days + 8, "2027-01-01".parse().ok())] {
             world.terminate(sidecar, SECOND);
@@ -107,7 +107,7 @@ fn a_month_or_year_closes_a_week_after_its_end() {
 
 #[test]
 fn any_day_names_its_month_and_mending_closes_only_the_earlier_ones() {
-    let mut world = pool(MONTHLY);
+    let mut world = guarded_pool(MONTHLY);
     world.clusters[0].delete(&counter_of("order"));
     world.skip_to(MIDNIGHT + 45 * DAY);
     world.command(Order::AdvanceTo("order".parse().unwrap(), "2027-02-20".parse().ok(), 500)).unwrap();

@@ -9,7 +9,7 @@ use super::applying::at_every_point;
 use super::{LEASE, counter_of, file, pool};
 use crate::world::{Cluster, MINUTE, NEVER, Order, Process, SECOND, World};
 
-const WITH_CODE: &str = "generators: {code: {kind: code, length: 5, block: 10}}";
+const WITH_CODE: &str = "generators: {code: {kind: code, length: 6, block: 10}}";
 const SKEW: i64 = 5 * SECOND;
 
 impl World {
@@ -314,8 +314,8 @@ fn no_code_is_made_with_a_new_key_wherever_recover_is_killed() {
                 .or_else(|_| world.command(Order::RecoverWithoutKey(remains())))
                 .unwrap();
             assert!(!world.clusters[0].pool().unwrap().pool.generators.contains_key("code"));
-            assert!(world.is_refused(Order::Apply(file(WITH_CODE)), "5 characters"));
-            world.apply("generators: {longer: {kind: code, length: 6}}");
+            assert!(world.is_refused(Order::Apply(file(WITH_CODE)), "6 characters"));
+            world.apply("generators: {longer: {kind: code, length: 7}}");
         });
     }
 }
@@ -348,4 +348,13 @@ fn an_export_steps_over_a_silence_that_its_counters_have_not_answered() {
         world.run(SECOND);
         world.take_of_each(target);
     }
+}
+
+#[test]
+fn a_code_with_no_room_for_a_billion_stays_frozen() {
+    let mut world = pool("generators: {pin: {kind: code, alphabet: digits, length: 6}, code: {kind: code, length: 5}}");
+    let export = world.export_from(0);
+    world.clusters[0].wipe();
+    world.command(Order::Recover(Remains { export: Some(export), file: None })).unwrap();
+    assert_eq!(["pin", "code"].map(|name| world.counter(name).unwrap().frozen), [Some(Frozen::Lost); 2]);
 }

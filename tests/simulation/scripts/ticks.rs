@@ -6,7 +6,7 @@ use rand::RngExt;
 use sideflake::refusal::Code;
 use sideflake::time::UnixMs;
 
-use super::pool;
+use super::{guarded_pool, pool};
 use crate::world::{DAY, Fate, SECOND};
 
 #[test]
@@ -60,7 +60,7 @@ fn a_busy_generator_gets_every_value_of_every_tick() {
 
 #[test]
 fn a_tick_is_used_only_if_all_of_it_is_inside_the_span() {
-    let mut world = pool("generators: {object: {kind: objectid}}");
+    let mut world = guarded_pool("generators: {object: {kind: objectid}}");
     let a = world.serve(0);
     world[a].link.fate = Some(Fate::Refused);
     // The ceiling is a whole second, so it is the first millisecond of an ObjectId's tick.

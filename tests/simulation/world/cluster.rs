@@ -5,13 +5,15 @@ use std::rc::Rc;
 
 use sideflake::id::grid::MachineId;
 use sideflake::id::key::PoolKey;
-use sideflake::record::{Address, Call, Counter, Lease, PoolRecord, Pulse, Record, StoreError, Version};
+use sideflake::record::{Address, Call, Counter, Lane, Lease, PoolRecord, Pulse, Record, StoreError, Version};
 
 /// A clone is a snapshot.
 #[derive(Clone, Default)]
 pub struct Cluster {
     /// Unlike revisions, incarnations do not come up again after a restore.
     incarnations: u64,
+    /// The highest value that each counter has ever had in each lane, whatever the store has forgotten since.
+    reached: BTreeMap<Address, BTreeMap<Lane, u64>>,
     records: BTreeMap<Address, (Record, Version)>,
     revisions: u64,
 }
@@ -45,13 +47,20 @@ impl Cluster {
                 itoa::Buffer::new().format(self.incarnations).into()
             }
         };
+        if let Record::Counter(Some(counter)) = &record {
+            let reached = self.reached.entry(address.clone()).or_default();
+            for (lane, next) in &counter.next {
+                reached.entry(*lane).and_modify(|highest| *highest = *next.max(highest)).or_insert(*next);
+            }
+        }
         let stored = (record, Version { incarnation, revision, ..Version::default() });
         self.records.insert(address.clone(), stored.clone());
         stored
     }
 
     pub fn roll_back_to(&mut self, snapshot: &Self) {
-        *self = Self { incarnations: self.incarnations, ..snapshot.clone() };
+        *self =
+            Self { incarnations: self.incarnations, reached: std::mem::take(&mut self.reached), ..snapshot.clone() };
     }
 
     pub fn wipe(&mut self) {
@@ -63,6 +72,10 @@ impl Cluster {
         self.wipe();
         self.incarnations = self.incarnations.max(backup.incarnations);
         backup.records.iter().for_each(|(address, (record, _))| drop(self.put(address, record.clone())));
+    }
+
+    pub fn reached(&self, address: &Address) -> BTreeMap<Lane, u64> {
+        self.reached.get(address).cloned().unwrap_or_default()
     }
 
     pub fn pulse(&self) -> Option<&Pulse> {
@@ -95,6 +108,12 @@ impl Cluster {
 
     pub fn lease(&self, machine: MachineId) -> Option<&Lease> {
         if let Record::Lease(lease) = self.get(&Address::Lease(machine))? { Some(lease) } else { None }
+    }
+
+    /// Whether a counter needs no mending.
+    pub fn is_sound(&self, address: &Address) -> bool {
+        let found = self.counter(address).zip(self.version(address));
+        found.is_some_and(|(counter, version)| !counter.awaits_advance() && !version.is_copy(&counter.incarnation))
     }
 
     /// `None` for a missing counter and for a blank one.

@@ -1,4 +1,4 @@
-//! The simulated world: three clusters, and processes that take turns in the order of one true clock.
+//! The simulated world: a few clusters, and processes that take turns in the order of one true clock.
 
 mod cluster;
 mod command;
@@ -13,7 +13,7 @@ mod trace;
 use std::time::Duration;
 
 pub use cluster::Cluster;
-pub use command::Order;
+pub use command::{Finished, Order};
 pub use ledger::Id;
 pub use network::{Fate, Link};
 pub use process::Process;
@@ -21,7 +21,7 @@ use rand::rngs::SmallRng;
 use rand::{RngExt, SeedableRng};
 pub use sidecar::{Asked, Format};
 use sideflake::engine::{Jump, Notice, StoreCall};
-use sideflake::record::Outcome;
+use sideflake::record::{Outcome, Record, Reply};
 use sideflake::reserve::{CALL_TIMEOUT, Event};
 use sideflake::time::UnixMs;
 pub use tally::Tally;
@@ -40,19 +40,24 @@ pub const NEVER: Millis = Millis::MAX;
 /// 2027-01-01T00:00:00Z
 pub const MIDNIGHT: Millis = UnixMs::ORIGIN.0 + YEAR;
 
+/// A pool moves among this many. There is one more, for a clone.
+pub const CLUSTERS: usize = 4;
+
 /// Tells apart the calls of one process.
 type CallNumber = usize;
 
 pub struct World {
     pub now: Millis,
     pub rng: SmallRng,
-    pub clusters: [Cluster; 3],
+    pub clusters: [Cluster; CLUSTERS + 1],
     pub network: Network,
     pub ledger: Ledger,
     pub tally: Tally,
     pub calls: u64,
     /// The latest time that a sidecar's clock and a reply's have both reached. Ceilings may be reckoned from it.
     pub latest_agreed: Millis,
+    /// For each doubt, the holder that it was raised against, if that still ran.
+    pub doubted_holders: Vec<Option<Process>>,
     pub trace: Option<Vec<String>>,
     hosts: Vec<Host>,
     events: Vec<Scheduled>,
@@ -83,12 +88,13 @@ impl World {
                 loss: 0.0,
                 latency: 3,
                 down_until: 0,
-                refuses_at_random: true,
+                outage: Fate::Refused,
             },
             ledger: Ledger::default(),
             tally: Tally::default(),
             calls: 0,
             latest_agreed: 0,
+            doubted_holders: Vec::new(),
             trace: is_traced.then(Vec::new),
             hosts: Vec::new(),
             events: Vec::new(),
@@ -188,6 +194,9 @@ impl World {
 
     fn answer(&mut self, process: Process, number: CallNumber, outcome: Outcome) {
         let now = self.clocks_of(process);
+        if let Ok(Reply { found: Some((Record::Pulse(pulse), version)), .. }) = &outcome {
+            self[process].last_beat_seen = Some((version.incarnation.clone(), pulse.beats));
+        }
         let sidecar = match process.among(&mut self.hosts) {
             Program::Sidecar(sidecar) => sidecar,
             Program::Command(command) => return command.answer(number, outcome),

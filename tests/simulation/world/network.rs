@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use rand::RngExt;
 use sideflake::id::grid::MachineId;
-use sideflake::record::{Address, Call, Outcome, Reply, StoreError};
+use sideflake::record::{Address, Call, Outcome, Record, Reply, StoreError};
 use sideflake::time::UnixMs;
 
 use super::trace::{describe_call, describe_outcome};
@@ -67,10 +67,9 @@ pub struct Network {
     pub loss: f64,
     /// The longest trip, each way.
     pub latency: Millis,
-    /// Until then the store is being restored.
+    /// Until then the store is away, and every call has this fate.
     pub down_until: Millis,
-    /// Whether a failed call may be a 403, which a sidecar takes for a gap in its Role.
-    pub refuses_at_random: bool,
+    pub outage: Fate,
 }
 
 /// A call on its way to the store.
@@ -96,7 +95,7 @@ impl World {
         // Lost writes matter more than lost reads.
         let loss = self.network.loss * if matches!(request.call, Call::Read(_)) { 0.25 } else { 1.0 };
         let fate = match link.fate {
-            _ if self.now < self.network.down_until => Fate::Refused,
+            _ if self.now < self.network.down_until => self.network.outage,
             _ if request.ticket.is_none() => Fate::Answered,
             Some(fate) => fate,
             None if link.is_pulse_barred && *request.call.address() == Address::Pulse => Fate::Forbidden,
@@ -111,7 +110,7 @@ impl World {
     pub fn restore(&mut self, cluster: usize, snapshot: &Cluster, downtime: Millis) {
         self.note(|| format!("cluster {cluster} is restored from a snapshot, which takes {downtime} ms"));
         self.events.retain(|event| !matches!(event.due, Due::Arrival(_)));
-        self.network.down_until = self.now + downtime;
+        self.network.down_until = self.network.down_until.max(self.now + downtime);
         self.clusters[cluster].roll_back_to(snapshot);
     }
 
@@ -122,7 +121,7 @@ impl World {
         self.pick(&[
             slow,
             Fate::Refused,
-            if self.network.refuses_at_random { Fate::Forbidden } else { Fate::Refused },
+            Fate::Forbidden,
             Fate::Dropped,
             Fate::ReplyLost,
             Fate::FailedAfterCommit,
@@ -163,7 +162,14 @@ impl World {
 
     fn commit(&mut self, process: Process, call: &Call) -> Outcome {
         let (cluster, link) = (self[process].cluster, self[process].link);
+        let doubted = match (call, self.clusters[cluster].pulse()) {
+            (Call::Swap { record: Record::Pulse(new), .. }, Some(old)) if new.silence > old.silence => {
+                Some(self.holder_of(old))
+            }
+            _ => None,
+        };
         let found = self.clusters[cluster].execute(call)?;
+        self.doubted_holders.extend(doubted);
         let server = link.server.unwrap_or_else(|| self.rng.random_range(0..self.network.servers.len()));
         // The Date header has whole seconds.
         let time = UnixMs((self.now + self.network.servers[server]) / SECOND * SECOND);

@@ -2,10 +2,12 @@
 
 use std::fmt;
 use std::ops::{Index, IndexMut};
+use std::rc::Rc;
 use std::time::Duration;
 
 use rand::RngExt;
 use sideflake::id::key::PoolKey;
+use sideflake::record::Pulse;
 use sideflake::time::{Now, UnixMs, Uptime};
 
 use super::command::{Command, Finished, Order};
@@ -30,8 +32,10 @@ pub struct Host {
     pub paused_until: Millis,
     /// When its monotonic clock read zero. A suspended VM moves this on.
     pub booted: Millis,
+    /// The incarnation and the count of beats of the pulse as it last saw it.
+    pub last_beat_seen: Option<(Rc<str>, u64)>,
     /// How many of its calls have ended.
-    pub(super) answers: u64,
+    pub answers: u64,
     /// By a sidecar that has ended.
     highest_used: UnixMs,
     pub(super) program: Program,
@@ -75,6 +79,7 @@ impl World {
             clock,
             paused_until: 0,
             booted: self.now,
+            last_beat_seen: None,
             answers: 0,
             highest_used: UnixMs(0),
             program,
@@ -146,6 +151,12 @@ impl World {
 
     pub fn is_running(&self, process: Process) -> bool {
         !matches!(self[process].program, Program::Ended(_))
+    }
+
+    /// If it still runs.
+    pub fn holder_of(&self, pulse: &Pulse) -> Option<Process> {
+        let number = pulse.holder.as_ref()?.strip_prefix('p')?.parse().ok()?;
+        Some(Process(number)).filter(|holder| self.is_running(*holder))
     }
 
     /// Whether it runs, or a write of its may still commit.

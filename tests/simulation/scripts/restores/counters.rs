@@ -5,7 +5,7 @@ use std::time::Duration;
 use sideflake::record::{Address, Call};
 use sideflake::refusal::Code;
 
-use super::{FOUR, busy_pool};
+use super::{FOUR, TAKEOVER, busy_pool};
 use crate::scripts::{counter_of, pool};
 use crate::world::{DAY, Fate, MIDNIGHT, MINUTE, NEVER, SECOND};
 
@@ -24,7 +24,7 @@ fn a_new_sidecar_repeats_nothing_after_a_restore() {
         let (mut world, a) = busy_pool(&format!("{{machine_ids: 0-3, generators: {{id: {{{settings}}}}}}}"), generator);
         let snapshot = world.snapshot();
         world.lose_work(a, generator, 200, &snapshot);
-        let b = world.serve(0);
+        let b = world.take_over();
         world.work(b, generator, 300);
     }
 }
@@ -56,7 +56,7 @@ fn one_snapshot_is_restored_twice() {
     let snapshot = world.snapshot();
     for _ in 0..3 {
         world.lose_work(sidecar, "row", 120, &snapshot);
-        sidecar = world.serve(0);
+        sidecar = world.take_over();
     }
     world.work(sidecar, "row", 120);
 }
@@ -76,9 +76,10 @@ fn restore_on_the_eve(order: &str, next_start: i64) {
     world.run(15 * SECOND);
     world[a].link.fate = Some(Fate::Refused);
     world.roll_back(&snapshot);
+    world.start_pulse_pod(0);
     // By its slow clock, the sidecar that answers the doubt has no need of the next period yet.
     let slow = world.start_sidecar(0, -MINUTE);
-    world.run(SECOND);
+    world.run(TAKEOVER);
     world.terminate(slow, SECOND);
     let b = world.serve(0);
     world.run_to(next_start + SECOND);
@@ -103,15 +104,16 @@ fn a_skip_closes_the_days_that_it_leaves_out() {
 #[test]
 fn a_pulse_that_was_made_anew_is_answered_from_its_start() {
     let (mut world, a) = busy_pool(FOUR, "row");
-    world[a].paused_until = world.now + 10 * MINUTE;
-    world.run(10 * MINUTE + SECOND);
+    world.kill(a);
+    world.run(10 * MINUTE);
+    let a = world.take_over();
     world.work(a, "row", 40);
     world.clusters[0].delete(&Address::Pulse);
     world.run(3 * SECOND);
     assert_eq!(world.silence(), Duration::ZERO);
     let snapshot = world.snapshot();
     world.lose_work(a, "row", 100, &snapshot);
-    let b = world.serve(0);
+    let b = world.take_over();
     world.work(b, "row", 200);
 }
 
@@ -128,18 +130,7 @@ fn no_reservation_rests_on_readings_from_before_a_restore() {
         let snapshot = world.snapshot();
         world.lose_work(b, "row", 60, &snapshot);
         world[a].paused_until = 0;
-        world.run(2 * SECOND);
+        world.try_to_work(a, "row", TAKEOVER);
         world.work(a, "row", 100);
     }
-}
-
-#[test]
-fn a_skip_takes_a_tenth_of_what_is_left_at_most() {
-    let mut world = pool("generators: {order: {kind: dated, digits: 4, block: 10}}");
-    let a = world.serve(0);
-    world.kill(a);
-    world.skip_to(world.now + 120 * MINUTE);
-    world.serve(0);
-    assert!((1000..1100).contains(world.counter("order").unwrap().next.values().next().unwrap()));
-    assert_eq!(world.tally.outcomes["skip capped"], 1);
 }

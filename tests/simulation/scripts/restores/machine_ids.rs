@@ -3,7 +3,7 @@
 use sideflake::id::grid::MachineId;
 
 use crate::scripts::{pool, reads_lease};
-use crate::world::{Cluster, Fate, NEVER, Process, SECOND, World};
+use crate::world::{Cluster, Fate, MINUTE, NEVER, Process, SECOND, World};
 
 /// A sidecar that started after a restore, and the snapshot. The holder that the store forgot has died since.
 fn sidecar_on_a_spare() -> (World, Cluster, Process) {
@@ -80,16 +80,38 @@ fn claims_leave_the_spare_machine_ids_to_the_last() {
 }
 
 #[test]
+fn sidecars_wait_when_the_spares_run_out_or_there_are_none() {
+    for (machine_ids, spares) in [("0", 0), ("0-3", 1)] {
+        let mut world = pool(&format!("{{machine_ids: {machine_ids}, lease_duration: 1m}}"));
+        let first = world.serve(0);
+        world.terminate(first, SECOND);
+        world.run(SECOND);
+        let snapshot = world.snapshot();
+        for _ in 0..1 + 2 * spares {
+            let forgotten = world.serve(0);
+            world.run(10 * SECOND);
+            world[forgotten].link.fate = Some(Fate::Refused);
+        }
+        world.roll_back(&snapshot);
+        let new = [(); 2].map(|()| world.start_sidecar(0, 0));
+        world.run(MINUTE);
+        assert_eq!(new.iter().filter(|sidecar| world.sidecar(**sidecar).engine.span().is_some()).count(), spares);
+        world.run(30 * SECOND);
+        assert_eq!(new.iter().filter(|sidecar| world.sidecar(**sidecar).engine.span().is_some()).count(), 1 + spares);
+    }
+}
+
+#[test]
 fn a_holder_that_a_restore_names_again_does_not_renew() {
     let mut world = pool("machine_ids: 0-1");
+    world.start_pulse_pod(0);
     let a = world.serve(0);
     world[a].paused_until = NEVER;
     world.run(10);
     let snapshot = world.snapshot();
     world.run(25 * SECOND);
-    // The doubt that the pause raised must pass, or the next claim would be a spare.
     let b = world.serve(0);
-    world.run_until("a move down", |world| world.span_of(b).machine == MachineId(0));
+    assert_eq!(world.span_of(b).machine, MachineId(0));
     world.run(SECOND);
     world[b].link.fate = Some(Fate::Refused);
     world.roll_back(&snapshot);
