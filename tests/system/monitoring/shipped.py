@@ -13,6 +13,7 @@ RULES_FILE = CHART / "files/alerts.yaml"
 RULES = yaml.safe_load(RULES_FILE.read_text())
 DASHBOARD = json.loads((CHART / "files/dashboard.json").read_text())
 MANUAL = (ROOT / "docs/monitoring.md").read_text()
+RUNBOOK = (ROOT / "docs/runbook.md").read_text()
 
 
 def render(values: Any, namespace: str = "shop", helm: str = "helm4") -> dict[str, Any]:
@@ -24,7 +25,12 @@ def render(values: Any, namespace: str = "shop", helm: str = "helm4") -> dict[st
 
 
 def alerts(rules: Any = RULES) -> dict[str, Any]:
-    return {rule["alert"]: rule for group in rules["groups"] for rule in group["rules"]}
+    return {rule["alert"]: rule for rule in all_rules(rules) if "alert" in rule}
+
+
+def all_rules(rules: Any = RULES) -> list[Any]:
+    """With those that record a series."""
+    return [rule for group in rules["groups"] for rule in group["rules"]]
 
 
 def panel_queries() -> list[tuple[str, str]]:
@@ -38,5 +44,5 @@ def panel_queries() -> list[tuple[str, str]]:
 
 
 def selectors(expression: str) -> list[str]:
-    """Each selector of a sideflake metric, with its matchers if it has any."""
-    return re.findall(r"\bsideflake_\w+(?:\{[^}]*\})?", expression)
+    """Each selector of a metric of sideflake or its rules, with its matchers if it has any."""
+    return re.findall(r"\b(?:sideflake_|\w+:sideflake:)\w+(?:\{[^}]*\})?", expression)

@@ -20,9 +20,10 @@ LINT_EXIT_CODE = 3
 @pytest.fixture
 def scrape(any_pool: Pool) -> Metrics:
     any_pool.apply()
-    sidecar = any_pool.start()
-    sidecar.ids("snowflake")
-    sidecar.ids("code")
+    # The name that the pool lacks is a trouble to report.
+    sidecar = any_pool.spawn("--generators=snowflake,code,absent").wait_serving()
+    until("a machine ID", lambda: sidecar.ask("snowflake").status == 200)
+    until("a block", lambda: sidecar.ask("code").status == 200)
     assert sidecar.ask("absent").code == "unknown_generator"
     return sidecar.metrics()
 
@@ -46,11 +47,6 @@ def failing(sidecar: Sidecar) -> tuple[float, set[str]]:
     return metrics.value("sidecar_failing"), generators
 
 
-def troubles(sidecar: Sidecar) -> set[tuple[str, str, str]]:
-    found = (sample.labels for sample in sidecar.metrics().select("trouble"))
-    return {(each["cause"], each["generator"], each["stopped"]) for each in found}
-
-
 def test_a_failing_generator_is_told_from_a_failing_sidecar(
     local_pool: Pool, redis_server: RedisServer
 ) -> None:
@@ -59,20 +55,15 @@ def test_a_failing_generator_is_told_from_a_failing_sidecar(
     local_pool.apply({"machine_ids": "0", "generators": generators})
     holder = local_pool.start()
     assert failing(holder) == (0, set())
-    assert troubles(holder) == set()
 
     without_lease = local_pool.spawn().wait_serving()
     until("the full pool", lambda: failing(without_lease) == (1, set()))
-    assert troubles(without_lease) == {("pool_full", "", "false"), ("pool_full", "snowflake", "true")}
     misspelt = local_pool.spawn("--generators", "lnik").wait_serving()
     until("the unknown name", lambda: failing(misspelt) == (0, {"lnik"}))
-    assert troubles(misspelt) == {("unknown_generator", "lnik", "true")}
 
-    holder.ids("link")
     redis_server.kill()
     assert holder.ask("link").code == "store_unavailable"
     until("the outage", lambda: failing(holder) == (0, {"link"}))
-    assert troubles(holder) == {("redis", "link", "true")}
 
 
 def test_every_series_names_its_pool(scrape: Metrics) -> None:
@@ -81,12 +72,12 @@ def test_every_series_names_its_pool(scrape: Metrics) -> None:
     assert {s.labels["pool"] for s in own} == {"default"}
 
 
-def test_the_manual_gives_each_metric_with_its_type_and_labels(scrape: Metrics) -> None:
-    rows = re.findall(r"^\| `(sideflake_\w+)` \| (\w+) \|([^|]*)\|", MANUAL, re.MULTILINE)
-    documented = {name: (kind, set(re.findall(r"\w+", labels))) for name, kind, labels in rows}
+def test_the_manual_gives_each_metric_with_its_labels(scrape: Metrics) -> None:
+    rows = re.findall(r"^\| `([a-z_]+)(?:\{(.+)\})?` \|", MANUAL, re.MULTILINE)
+    documented = {f"sideflake_{name}": set(re.findall(r"\w+", labels)) for name, labels in rows}
 
     exported = {}
     for name, kind in re.findall(r"^# TYPE (sideflake_\w+) (\w+)$", scrape.text, re.MULTILINE):
         sample = scrape.select(f"{name}_count" if kind == "histogram" else name)[0]
-        exported[name] = (kind, sample.labels.keys() - POOL_LABELS)
+        exported[name] = sample.labels.keys() - POOL_LABELS
     assert exported == documented

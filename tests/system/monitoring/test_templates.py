@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from monitoring.shipped import DASHBOARD, alerts, panel_queries, render, selectors
+from monitoring.shipped import DASHBOARD, alerts, all_rules, panel_queries, render, selectors
 
 ON = {"enabled": True, "labels": {"release": "stack"}}
 
@@ -31,15 +31,24 @@ def test_each_part_is_enabled_alone_with_the_users_labels(helm: str, part: str, 
 def test_the_rules_see_only_the_releases_pool(helm: str) -> None:
     rules = ON | {"alertLabels": {"team": "payments", "severity": "none"}}
     values = {"poolName": "orders", "poolNamespace": "ids", "monitoring": {"rules": rules}}
-    rendered = alerts(render(values, helm=helm)["PrometheusRule"]["spec"])
+    spec = render(values, helm=helm)["PrometheusRule"]["spec"]
+    rendered = alerts(spec)
 
     assert rendered.keys() == alerts().keys()
     for name, rule in rendered.items():
         assert rule["labels"] == alerts()[name]["labels"] | {"team": "payments"}
         assert rule["annotations"] == alerts()[name]["annotations"]
+    assert len(all_rules(spec)) == len(all_rules())
+    for rule in all_rules(spec):
         assert selectors(rule["expr"])
         for selector in selectors(rule["expr"]):
             assert '{pool_namespace="ids", pool="orders"' in selector
+
+
+def test_a_pool_that_ignores_restores_misses_no_pulse_pod(helm: str) -> None:
+    values = {"pool": {"restores": "ignore"}, "monitoring": {"rules": ON}}
+    rendered = alerts(render(values, helm=helm)["PrometheusRule"]["spec"])
+    assert alerts().keys() - rendered.keys() == {"SideflakePulsePodMissing"}
 
 
 def test_the_pod_monitor_gives_its_targets_their_pool(helm: str) -> None:
