@@ -16,7 +16,12 @@ pub fn check_placement(command: &Command) -> Result<(), WrongInput> {
             "{place} looks like a URL with a password, so it is not shown; a Redis URL goes in {VARIABLE} or after {FLAG}"
         ))
     };
-    if let Some(index) = arguments().iter().position(|(text, is_url)| !is_url && has_login(text)) {
+    // What follows `run --` is another program's, and no message quotes its arguments.
+    let parsed = command.clone().try_get_matches().ok();
+    let foreign = parsed.as_ref().and_then(|all| all.subcommand_matches("run")?.get_raw("command"));
+    let mut own = arguments();
+    own.truncate(own.len() - foreign.map_or(0, |words| words.len() - 1));
+    if let Some(index) = own.iter().position(|(text, is_url)| !is_url && has_login(text)) {
         return Err(misplaced(format!("argument {}", index + 1)));
     }
     let flags = command.get_subcommands().chain([command]).flat_map(Command::get_arguments);

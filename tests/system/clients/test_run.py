@@ -73,6 +73,13 @@ def test_the_command_has_the_streams_to_itself(local_pool: Pool) -> None:
     assert (outcome.stdout, outcome.stderr) == ("input", "--store a b --\n")
 
 
+def test_only_the_commands_arguments_may_hold_a_password(local_pool: Pool) -> None:
+    url = "postgres://app:sesame@localhost/shop"
+    assert local_pool.run("run", "--", "echo", url).stdout == f"{url}\n"
+    for arguments in (["--config", url, "--", "true"], ["--", url]):
+        assert "sesame" not in local_pool.run("run", *arguments, expect=2).stderr
+
+
 def test_it_takes_the_flags_of_serve(local_pool: Pool, scratch: Path) -> None:
     socket, pool_file = scratch / "named.sock", scratch / "pool.yaml"
     pool_file.write_text(json.dumps(SMALL_POOL))
