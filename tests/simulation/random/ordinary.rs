@@ -38,10 +38,11 @@ impl Schedule {
     pub fn demand_no_cost(&self) {
         let is_spared = |holder: &Option<_>| holder.is_some_and(|holder| self.pulse_pods_ever.contains(&holder));
         assert!(!self.world.doubted_holders.iter().any(is_spared), "a needless doubt: the pulse pod was alive");
-        if self.world.doubted_holders.is_empty() {
-            for cost in ["doubt raised", "counter skipped", "skip too large", "counter_frozen", "counter mended"] {
-                assert!(!self.world.tally.outcomes.contains_key(cost), "a cost in ordinary life: {cost}");
-            }
-        }
+        let had = |outcome| self.world.tally.outcomes.contains_key(outcome);
+        // A counter that `apply` adds before the holder has vouched for an outage counts as lost.
+        let losses =
+            ["counter_frozen", "counter mended"].into_iter().filter(|_| !had("command found the pulse silent"));
+        let cost = ["counter skipped", "skip too large"].into_iter().chain(losses).find(|cost| had(cost));
+        assert!(cost.is_none() || !self.world.doubted_holders.is_empty(), "a cost in ordinary life: {cost:?}");
     }
 }

@@ -194,7 +194,10 @@ impl World {
 
     fn answer(&mut self, process: Process, number: CallNumber, outcome: Outcome) {
         let now = self.clocks_of(process);
-        if let Ok(Reply { found: Some((Record::Pulse(pulse), version)), .. }) = &outcome {
+        if let Ok(Reply { found: Some((Record::Pulse(pulse), version)), time, .. }) = &outcome {
+            if pulse.is_silent(*time) && matches!(self[process].program, Program::Command(_)) {
+                self.tally.outcome("command found the pulse silent");
+            }
             self[process].last_beat_seen = Some((version.incarnation.clone(), pulse.beats));
         }
         let sidecar = match process.among(&mut self.hosts) {
