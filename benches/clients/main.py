@@ -31,6 +31,7 @@ SNOWFLAKE_PAIRS = [
     ("Python", "snowflake", "Python", "peer", "`snowflake-id`"),
     ("Node", "snowflake", "Node, `tryNext`", "peer", "`@sapphire/snowflake`"),
     ("Node", "awaited", "Node, awaited", "peer", "`@sapphire/snowflake`"),
+    ("Node", "blocking", "Node, `nextSync`", "peer", "`@sapphire/snowflake`"),
     ("Go", "snowflake", "Go", "peer", "a plain locked Snowflake"),
     ("Java", "snowflake", "Java", "peer", "a plain locked Snowflake"),
     ("Rust", "snowflake", "Rust", "peer", "`snowflaked`, its `sync` generator"),

@@ -19,6 +19,9 @@ const contenders = {
   async awaited(count) {
     while (count--) sink.id = await keys.next();
   },
+  async blocking(count) {
+    while (count--) sink.id = keys.nextSync();
+  },
   async js53(count) {
     while (count--) sink.id = await slowKeys.next();
   },

@@ -1,28 +1,23 @@
 // One connection that callers take turns on, with its retries.
-import { connect, type Socket } from "node:net";
-import { performance } from "node:perf_hooks";
-import { setTimeout as sleep } from "node:timers/promises";
-
-import { SideflakeError, UnreachableError } from "./errors.js";
+import { socketPath } from "./address.js";
+import { now, sleep } from "./clock.js";
+import { UnreachableError } from "./errors.js";
 import { readReply } from "./protocol.js";
-
-/** Where the socket is in a pod. */
-export const POD_SOCKET = "/run/sideflake/sideflake.sock";
-const FIRST_PAUSE = 2;
-const LONGEST_PAUSE = 250;
-const LONGEST_TIMER = 2 ** 31 - 1;
+import { pauseAfter } from "./retry.js";
+import { Stream } from "./stream.js";
 
 export class Connection {
   readonly #path: string | undefined;
   readonly #timeout: number;
-  #stream: Socket | undefined;
-  /** Set while a reply is awaited. */
-  #listener: ((event: string | Error) => void) | undefined;
-  #timer: NodeJS.Timeout | undefined;
+  #stream: Stream | undefined;
+  /** Set while a reply is awaited. It gets what the stream reports, or undefined at the deadline. */
+  #listener: ((event?: string | Error) => void) | undefined;
+  #deadline = -Infinity;
+  #isWatching = false;
   /** The reply to a command that was sent ahead. */
   #early: Promise<string | void> | undefined;
   #queue: Promise<unknown> = Promise.resolve();
-  #failure: { error: SideflakeError; at: number } | undefined;
+  #failure: { error: unknown; at: number } | undefined;
 
   constructor(path: string | undefined, timeout: number) {
     this.#path = path;
@@ -36,33 +31,32 @@ export class Connection {
     return result;
   }
 
-  /** Asking again is always safe: at worst, the IDs of a lost reply are never used. */
   async ask<T>(began: number, command: () => string, read: (reply: string) => T): Promise<T> {
-    const timeLeft = () => this.#timeLeft(began);
+    const deadline = began + this.#timeout;
     await this.#settle();
-    for (let pause = FIRST_PAUSE; timeLeft() > 0; pause = Math.min(2 * pause, LONGEST_PAUSE)) {
+    for (let failures = 0; now() < deadline; failures++) {
       try {
-        const reply = await this.#exchange(command(), timeLeft());
+        const reply = await this.#exchange(command(), deadline);
         if (reply === undefined) break;
         this.#failure = undefined;
         return read(reply);
       } catch (error) {
         // The stream is kept only after a good reply, so no later call can read this one's.
         this.#disconnect();
-        if (!(error instanceof SideflakeError && error.temporary)) throw error;
-        this.#failure = { error, at: performance.now() };
+        const pause = pauseAfter(error, failures, deadline);
+        this.#failure = { error, at: now() };
+        await sleep(pause);
       }
-      await sleep(Math.min(pause, timeLeft()));
     }
     // What held up the caller ahead has held up this one too.
     if (this.#failure && this.#failure.at >= began) throw this.#failure.error;
-    throw new UnreachableError(this.#socket(), new Error("timed out"));
+    throw new UnreachableError(socketPath(this.#path), new Error("timed out"));
   }
 
   /** Sends a command whose reply nobody waits for yet, so it is not retried and does not keep the process alive. */
   askAhead(began: number, command: string): void {
-    this.#early = this.#exchange(command, this.#timeLeft(began)).catch(() => this.#disconnect());
-    this.#timer?.unref();
+    this.#early = this.#exchange(command, began + this.#timeout).catch(() => this.#disconnect());
+    this.#stream?.unref();
   }
 
   /** That reply, once, if it was a good one. */
@@ -82,26 +76,24 @@ export class Connection {
   }
 
   #settle(): Promise<string | void> | undefined {
-    this.#timer?.ref();
+    if (this.#listener) this.#stream?.ref();
     return this.#early;
   }
 
   #disconnect(): void {
-    this.#stream?.destroy();
+    const stream = this.#stream;
     this.#stream = undefined;
+    stream?.destroy();
   }
 
-  #timeLeft(began: number): number {
-    return Math.max(0, began + this.#timeout - performance.now());
-  }
-
-  /** Gives undefined if the time ran out. */
-  async #exchange(command: string, timeLeft: number): Promise<string | undefined> {
+  /** Gives undefined if the time ran out. Only an awaited reply keeps the process alive. */
+  async #exchange(command: string, deadline: number): Promise<string | undefined> {
     try {
       return await new Promise((resolve, reject) => {
         let received = "";
         this.#listener = (event) => {
-          if (typeof event !== "string") return reject(new UnreachableError(this.#socket(), event));
+          if (event === undefined) return resolve(undefined);
+          if (typeof event !== "string") return reject(new UnreachableError(socketPath(this.#path), event));
           try {
             const reply = readReply((received += event));
             if (reply !== undefined) resolve(reply);
@@ -109,40 +101,35 @@ export class Connection {
             reject(error);
           }
         };
-        const giveUp = () => {
-          this.#disconnect();
-          resolve(undefined);
-        };
-        this.#timer = setTimeout(giveUp, Math.min(timeLeft, LONGEST_TIMER));
-        (this.#stream ??= this.#connect()).write(command);
+        this.#deadline = deadline;
+        if (!this.#isWatching) void this.#watch();
+        (this.#stream ?? this.#connect()).ref().write(command);
       });
     } finally {
-      clearTimeout(this.#timer);
+      this.#stream?.unref();
       this.#listener = undefined;
     }
   }
 
-  #connect(): Socket {
-    const notify = (event: string | Error) => {
+  /** Deadlines only move later, so one timer serves many exchanges. */
+  async #watch(): Promise<void> {
+    this.#isWatching = true;
+    do await sleep(this.#deadline - now(), { ref: false });
+    while (this.#listener && now() < this.#deadline);
+    this.#isWatching = false;
+    if (!this.#listener) return;
+    this.#listener();
+    this.#disconnect();
+  }
+
+  #connect(): Stream {
+    const stream: Stream = new Stream((event) => {
       if (stream !== this.#stream) return;
       if (this.#listener) this.#listener(event);
       else this.#disconnect();
-    };
-    const buffer = Buffer.allocUnsafe(65536);
-    const callback = (length: number) => {
-      notify(buffer.toString("latin1", 0, length));
-      return true;
-    };
-    const stream: Socket = connect({ path: this.#socket(), onread: { buffer, callback } });
-    // An idle connection must not keep the process alive. During a call, the timer does.
-    return stream
-      .on("error", notify)
-      .on("close", () => notify(new Error("the connection was closed")))
-      .unref();
-  }
-
-  #socket(): string {
-    return this.#path || process.env.SIDEFLAKE_SOCKET || POD_SOCKET;
+    });
+    this.#stream = stream;
+    return stream.connect(socketPath(this.#path));
   }
 }
 

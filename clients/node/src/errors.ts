@@ -27,12 +27,12 @@ export class UnreachableError extends SideflakeError {
   }
 }
 
-/** The reply made no sense. */
+/** The reply made no sense, or had an ID that is not of the type that was asked for. */
 export class UnexpectedError extends SideflakeError {
   override readonly name = "UnexpectedError";
   readonly temporary = false;
 
-  constructor(reply: string) {
-    super(`unexpected reply: ${JSON.stringify(reply.slice(0, 80))}`);
+  constructor(reply: string, problem = "unexpected reply") {
+    super(`${problem}: ${JSON.stringify(reply.slice(0, 80))}`);
   }
 }

@@ -1,4 +1,6 @@
 // Commands and replies.
+import { Buffer } from "node:buffer";
+
 import { RefusedError, UnexpectedError } from "./errors.js";
 
 const LONGEST_COMMAND = 8192;
@@ -20,12 +22,12 @@ export interface Contents {
   uuid?: string;
 }
 
-export interface Batch {
+export interface Batch<T = Id> {
   /** In milliseconds. */
   lifetime: number;
   /** Whether to ask for the next one at once. */
   asksAhead: boolean;
-  ids: ArrayLike<Id>;
+  ids: ArrayLike<T>;
 }
 
 export function encode(...words: string[]): string {

@@ -21,7 +21,7 @@ Command = list[str | Path]
 def python(source: Path, folder: Path) -> Command:
     pip: Command = [sys.executable, "-m", "pip", "--disable-pip-version-check"]
     run(folder, *pip, "wheel", "--no-build-isolation", "--no-index", CLIENTS / "python")
-    wheel = f"sideflake-{VERSION}-py3-none-any.whl"
+    (wheel,) = folder.glob("sideflake-*.whl")
     run(folder, *pip, "install", "--no-index", "--target", ".", wheel)
     return [sys.executable, shutil.copy(source, folder)]
 
@@ -29,7 +29,7 @@ def python(source: Path, folder: Path) -> Command:
 def node(source: Path, folder: Path) -> Command:
     run(CLIENTS / "node", "npm", "pack", "--pack-destination", folder)
     (folder / "package.json").write_text("{}")
-    run(folder, "npm", "install", "--offline", "--no-audit", f"./sideflake-{VERSION}.tgz")
+    run(folder, "npm", "install", "--offline", "--no-audit", *folder.glob("sideflake-*.tgz"))
     return ["node", shutil.copy(source, folder)]
 
 
@@ -62,7 +62,8 @@ def go(source: Path, folder: Path) -> Command:
 
 def java(source: Path, folder: Path) -> Command:
     run(folder, CLIENTS / "java/build", folder)
-    path = f"{folder}/sideflake-{VERSION}.jar:{folder}"
+    (jar,) = folder.glob("sideflake-*.jar")
+    path = f"{jar}:{folder}"
     run(folder, "javac", "-Xlint:all", "-Werror", "-cp", path, "-d", folder, source)
     return ["java", "-cp", path, source.stem]
 

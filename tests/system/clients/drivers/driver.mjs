@@ -4,13 +4,17 @@ import { createInterface } from "node:readline";
 import { Generator, RefusedError, UnexpectedError, UnreachableError } from "sideflake";
 import { startSidecar } from "sideflake/testing";
 
-let generator, sidecar;
+let generator, sidecar, begun;
 
 const commands = {
   open(name, _, millis, buffered) {
     generator = new Generator(name, { timeout: Number(millis), buffered: buffered === "1" });
   },
   next: () => generator.next(),
+  // Only Node has these: `nextSync`, and a `next` in two steps.
+  sync: async () => generator.nextSync(),
+  begin: () => void (begun = generator.next()),
+  end: () => begun,
   batch: (count) => generator.batch(Number(count)),
   hash: (content) => generator.hash(Buffer.from(content, "hex")),
   bound: (millis) => generator.bound(new Date(Number(millis))),
