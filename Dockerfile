@@ -3,14 +3,8 @@ ARG BUILDER=rust:1.95-bookworm
 FROM ${BUILDER} AS build
 WORKDIR /src
 COPY . .
-# Naming the target keeps crt-static away from proc macros, which cannot be linked statically.
-# Packed relocations save 0.4 MiB of memory.
-RUN target="$(rustc --print host-tuple)" \
- && RUSTFLAGS="-C target-feature=+crt-static" \
-    cargo rustc --release --locked --bin sideflake --target "$target" --target-dir /target \
-      -- -C link-arg=-Wl,-z,pack-relative-relocs \
- && mkdir -p /out/folders/run/sideflake /out/folders/var/lib/sideflake \
- && cp "/target/$target/release/sideflake" /out/sideflake
+RUN CARGO_TARGET_DIR=/target release/compile /out/sideflake \
+ && mkdir -p /out/folders/run/sideflake /out/folders/var/lib/sideflake
 
 FROM scratch
 LABEL org.opencontainers.image.title="sideflake" \
