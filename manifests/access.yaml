@@ -21,7 +21,7 @@ metadata:
     app.kubernetes.io/instance: "sideflake"
     app.kubernetes.io/version: "0.3.0"
   annotations:
-    sideflake/hook-checksum: "0247dac8197943249d06585434f40774321cb724d3acedd0cf0f80423bc1c986"
+    sideflake/hook-checksum: dc206755d1263a0435a507138dc6df1bd4a58275a89b08b86b1f8a0a568160ad
 rules:
   - apiGroups: [""]
     resources: [configmaps]
@@ -307,8 +307,6 @@ metadata:
     app.kubernetes.io/name: sideflake
     app.kubernetes.io/instance: "sideflake"
     app.kubernetes.io/version: "0.3.0"
-roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: sideflake}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: "sideflake"}
 subjects:
-  - kind: ServiceAccount
-    name: sideflake
-    namespace: default
+  - {kind: ServiceAccount, name: "sideflake", namespace: "default"}

@@ -48,9 +48,9 @@ metadata:
     app.kubernetes.io/name: sideflake
     app.kubernetes.io/instance: "sideflake"
     app.kubernetes.io/version: "0.3.0"
-roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: sideflake-admin}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: "sideflake-admin"}
 subjects:
-  - {kind: ServiceAccount, name: sideflake-admin, namespace: "default"}
+  - {kind: ServiceAccount, name: "sideflake-admin", namespace: "default"}
 ---
 apiVersion: apps/v1
 kind: Deployment
@@ -109,6 +109,7 @@ spec:
           args: ["idle"]
           env:
             - {name: SIDEFLAKE_POOL, value: "default"}
+            - {name: SIDEFLAKE_STORE, value: kubernetes}
           resources:
             limits:
               cpu: 100m

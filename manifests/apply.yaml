@@ -106,6 +106,7 @@ spec:
           args: ["apply","--config","/etc/sideflake/pool/pool.yaml"]
           env:
             - {name: SIDEFLAKE_POOL, value: "default"}
+            - {name: SIDEFLAKE_STORE, value: kubernetes}
           resources:
             limits:
               cpu: 100m

@@ -47,6 +47,7 @@ spec:
           env:
             - name: POD_NAME
               valueFrom: {fieldRef: {fieldPath: metadata.name}}
+            - {name: SIDEFLAKE_METRICS_ADDR, value: ":9463"}
             - name: SIDEFLAKE_GENERATORS
               valueFrom: {fieldRef: {fieldPath: "metadata.annotations['sideflake/generators']"}}
             - {name: SIDEFLAKE_KEY_FILE, value: /etc/sideflake/key/key}
@@ -59,7 +60,7 @@ spec:
             timeoutSeconds: 3
             failureThreshold: 900
           livenessProbe:
-            httpGet: {path: /livez, port: 9463}
+            httpGet: {path: /livez, port: sideflake}
             periodSeconds: 10
             timeoutSeconds: 5
             failureThreshold: 6

@@ -39,9 +39,9 @@ metadata:
     app.kubernetes.io/name: sideflake
     app.kubernetes.io/instance: "sideflake"
     app.kubernetes.io/version: "0.3.0"
-roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: sideflake-pulse}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: "sideflake-pulse"}
 subjects:
-  - {kind: ServiceAccount, name: sideflake-pulse, namespace: "default"}
+  - {kind: ServiceAccount, name: "sideflake-pulse", namespace: "default"}
 ---
 apiVersion: apps/v1
 kind: Deployment
@@ -95,6 +95,7 @@ spec:
             - name: POD_NAME
               valueFrom: {fieldRef: {fieldPath: metadata.name}}
             - {name: SIDEFLAKE_POOL, value: "default"}
+            - {name: SIDEFLAKE_METRICS_ADDR, value: ":9463"}
             - {name: SIDEFLAKE_SOCKET, value: /dev/shm/sideflake.sock}
           ports:
             - {name: sideflake, containerPort: 9463}
@@ -104,7 +105,7 @@ spec:
             timeoutSeconds: 3
             failureThreshold: 900
           livenessProbe:
-            httpGet: {path: /livez, port: 9463}
+            httpGet: {path: /livez, port: sideflake}
             periodSeconds: 10
             timeoutSeconds: 5
             failureThreshold: 6

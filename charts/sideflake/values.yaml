@@ -71,7 +71,8 @@ serviceAccount:
   annotations: {}
 
 # More accounts that may use the pool. `namespace` defaults to the release's, and "*" is every account in it.
-#   - {namespace: shop, serviceAccount: web}
+# With `generators`, an account gets only the rights that those need. Without, it may use them all.
+#   - {namespace: shop, serviceAccount: web, generators: [snowflake]}
 #   - {serviceAccount: "{{ .Release.Name }}-worker"}
 clients: []
 
@@ -90,7 +91,9 @@ sidecar:
     seccompProfile: {type: RuntimeDefault}
   # How long the kubelet waits for `sideflake ready` before it restarts the sidecar. The app does not start until then.
   startupTimeoutSeconds: 900
-  # More variables, for the hook too.
+  # For metrics and probes. With `inject` or the label, the pod annotation sideflake/port wins.
+  port: 9463
+  # More variables, for the chart's own pods too.
   env: []
 
 # For generators that use Redis. The Secrets must exist before the install, in every namespace with sidecars.

@@ -20,4 +20,4 @@ sideflake:
       invoice: {kind: counter, start: 10000000}
   # The app keeps its own service account.
   clients:
-    - serviceAccount: "{{ .Release.Name }}"
+    - {serviceAccount: "{{ .Release.Name }}", generators: [order, invoice]}

@@ -11,9 +11,15 @@
 - apiGroups: [""]
   resources: [secrets]
   verbs: [create]
+{{ include "sideflake.keyRule" . }}
+{{- end -}}
+
+{{/* `recover` puts the right key back. */}}
+{{- define "sideflake.adminRules" -}}
+{{ include "sideflake.commandRules" . }}
 - apiGroups: [""]
   resources: [secrets]
-  verbs: [get]
+  verbs: [update]
   resourceNames: [sideflake-{{ include "sideflake.pool" . }}]
 {{- end -}}
 
@@ -53,6 +59,9 @@ spec:
       args: {{ $args }}
       env:
         {{- include "sideflake.storeEnv" . | nindent 8 }}
+        {{- if not (include "sideflake.isInEnv" (list . "SIDEFLAKE_STORE")) }}
+        - {name: SIDEFLAKE_STORE, value: kubernetes}
+        {{- end }}
         {{- if .Values.redis.durable }}
         - {name: SIDEFLAKE_REDIS_DURABLE, value: "true"}
         {{- end }}

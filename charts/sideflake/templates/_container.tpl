@@ -19,10 +19,20 @@ securityContext:
   {{- toYaml .Values.sidecar.securityContext | nindent 2 }}
 {{- end -}}
 
+{{/* `--reuse-values` brings no default for a new value. */}}
+{{- define "sideflake.port" -}}
+{{- .Values.sidecar.port | default 9463 | int -}}
+{{- end -}}
+
+{{/* Takes (list $ NAME). Not empty if `sidecar.env` has it: server-side apply refuses a variable that is given twice. */}}
+{{- define "sideflake.isInEnv" -}}
+{{- range (first .).Values.sidecar.env }}{{ if eq .name (last $) }}true{{ end }}{{ end -}}
+{{- end -}}
+
 {{/* The port and the probes of `serve`. */}}
 {{- define "sideflake.probes" -}}
 ports:
-  - {name: sideflake, containerPort: 9463}
+  - {name: sideflake, containerPort: {{ include "sideflake.port" . }}}
 {{- /* No readiness probe: in an API outage it would take every pod out of its Services. */}}
 startupProbe:
   {{- /* The kubelet shows a command's output in the pod's events, and a mesh does not reroute it. */}}
@@ -31,7 +41,7 @@ startupProbe:
   timeoutSeconds: 3
   failureThreshold: {{ int .Values.sidecar.startupTimeoutSeconds }}
 livenessProbe:
-  httpGet: {path: /livez, port: 9463}
+  httpGet: {path: /livez, port: sideflake}
   periodSeconds: 10
   timeoutSeconds: 5
   failureThreshold: 6
@@ -49,11 +59,11 @@ livenessProbe:
 {{- with .Values.poolNamespace }}
 - {name: SIDEFLAKE_NAMESPACE, value: {{ quote . }}}
 {{- end }}
-{{- if .Values.redis.urlSecret.name }}
+{{- if (.Values.redis.urlSecret).name }}
 - name: SIDEFLAKE_REDIS_URL
   valueFrom: {secretKeyRef: {{ toJson .Values.redis.urlSecret }}}
 {{- end }}
-{{- if .Values.redis.caSecret.name }}
+{{- if (.Values.redis.caSecret).name }}
 - {name: SSL_CERT_FILE, value: /etc/sideflake/redis/ca.crt}
 {{- end }}
 {{- with .Values.sidecar.env }}
@@ -67,7 +77,7 @@ livenessProbe:
 
 {{- define "sideflake.storeMounts" -}}
 {{ include "sideflake.tokenMount" . }}
-{{- if .Values.redis.caSecret.name }}
+{{- if (.Values.redis.caSecret).name }}
 - {name: sideflake-redis-ca, mountPath: /etc/sideflake/redis, readOnly: true}
 {{- end }}
 {{- end -}}

@@ -11,10 +11,10 @@
   env:
     - name: POD_NAME
       valueFrom: {fieldRef: {fieldPath: metadata.name}}
-    {{- /* Server-side apply refuses a variable that is given twice. */}}
-    {{- $isGiven := false }}
-    {{- range .Values.sidecar.env }}{{ if eq .name "SIDEFLAKE_GENERATORS" }}{{ $isGiven = true }}{{ end }}{{ end }}
-    {{- if not $isGiven }}
+    {{- if not (include "sideflake.isInEnv" (list . "SIDEFLAKE_METRICS_ADDR")) }}
+    - {name: SIDEFLAKE_METRICS_ADDR, value: ":{{ include "sideflake.port" . }}"}
+    {{- end }}
+    {{- if not (include "sideflake.isInEnv" (list . "SIDEFLAKE_GENERATORS")) }}
     - name: SIDEFLAKE_GENERATORS
       valueFrom: {fieldRef: {fieldPath: "metadata.annotations['sideflake/generators']"}}
     {{- end }}
@@ -62,9 +62,11 @@ sideflake/pool: {{ include "sideflake.pool" . | quote }}
 
 {{/* Empty unless monitoring.scrapeAnnotations is set. */}}
 {{- define "sideflake.podAnnotations" -}}
-{{- if (.Subcharts.sideflake | default .).Values.monitoring.scrapeAnnotations -}}
+{{- with .Subcharts.sideflake | default . -}}
+{{- if .Values.monitoring.scrapeAnnotations -}}
 prometheus.io/scrape: "true"
-prometheus.io/port: "9463"
+prometheus.io/port: {{ include "sideflake.port" . | quote }}
 prometheus.io/path: /metrics
+{{- end -}}
 {{- end -}}
 {{- end -}}

@@ -93,9 +93,14 @@ zero follows a plus.
 {{- end -}}
 {{- $name = trimSuffix "~" $name -}}
 {{- if not (kindIs "map" $generator) }}{{ fail (printf "generators.%s: expected settings such as {kind: snowflake}" $name) }}{{ end -}}
-{{- $_ := set $kinds $name (toString $generator.kind | trim | lower) -}}
+{{- $_ := set $kinds $name (include "sideflake.kind" $generator) -}}
 {{- end -}}
 {{- dict "machine_ids" (join "," $ranges) "restores" (toString $pool.restores | trim | lower) "generators" $kinds | toJson -}}
+{{- end -}}
+
+{{/* Takes a generator's settings. A MULSID that needs no machine ID has its mode after the kind. */}}
+{{- define "sideflake.kind" -}}
+{{- print (toString .kind | trim) "/" (.mode | default "leased" | toString | trim) | lower | trimSuffix "/leased" -}}
 {{- end -}}
 
 {{/* Not empty if this release runs a pulse pod. */}}
@@ -113,9 +118,26 @@ zero follows a plus.
 {{- end -}}
 
 {{/*
-A pool never shrinks, so the next two also name what the cluster already has: the values may have been reverted,
+A pool never shrinks, so the rest also name what the cluster already has: the values may have been reverted,
 or another release may have added to the pool. `lookup` finds nothing under `helm template`.
 */}}
+
+{{/* JSON: for each generator, which of `lease`, `counter` and `key` it needs. */}}
+{{- define "sideflake.needs" -}}
+{{- $byKind := dict "code" (list "counter" "key") -}}
+{{- range list "snowflake" "mulsid" "objectid" }}{{ $_ := set $byKind . (list "lease") }}{{ end -}}
+{{- range list "counter" "dated" "random" "hash" }}{{ $_ := set $byKind . (list "counter") }}{{ end -}}
+{{- $needs := dict -}}
+{{- range $name, $kind := (include "sideflake.poolSettings" . | fromJson).generators -}}
+{{- $_ := set $needs $name (get $byKind $kind | default list) -}}
+{{- end -}}
+{{- $record := lookup "v1" "ConfigMap" .Release.Namespace (printf "sideflake-%s" (include "sideflake.pool" .)) -}}
+{{- range $name, $stored := (dig "data" "pool" "{}" $record | fromJson).generators -}}
+{{- $kind := include "sideflake.kind" $stored -}}
+{{- $_ := set $needs $name (concat (get $needs $name | default list) (get $byKind $kind | default list) | default list) -}}
+{{- end -}}
+{{- toJson $needs -}}
+{{- end -}}
 
 {{/* JSON: the names of the Leases of the pool's machine IDs. */}}
 {{- define "sideflake.leaseNames" -}}

@@ -24,6 +24,9 @@ CEL wants one type in a map or list, hence dyn(). Typed objects are no option: a
 {{- if .Values.injection.enabled }}
 {{- $version := ternary "v1" "v1beta1" (semverCompare ">=1.36.0-0" .Capabilities.KubeVersion.Version) }}
 {{- $definition := include "sideflake.definition" . | fromYaml }}
+{{- $systemLabels := `["kubernetes.io/os", "beta.kubernetes.io/os"]` }}
+{{- $lists := dict }}
+{{- range $definition.accounts }}{{ $_ := set $lists (print .namespace "/" .serviceAccount) (join "," .generators) }}{{ end }}
 {{- $mount := first $definition.volumeMounts }}
 apiVersion: admissionregistration.k8s.io/{{ $version }}
 kind: MutatingAdmissionPolicy
@@ -47,7 +50,24 @@ spec:
     - name: can-run-the-sidecar
       expression: |
         object.spec.?os.?name.orValue("linux") == "linux" &&
+        {{ $systemLabels }}.all(key, object.spec.?nodeSelector[?key].orValue("linux") == "linux") &&
+        object.spec.?affinity.?nodeAffinity.?requiredDuringSchedulingIgnoredDuringExecution.?nodeSelectorTerms
+          .optMap(terms, terms.exists(term, term.?matchExpressions.orValue([]).all(rule,
+            !(rule.key in {{ $systemLabels }}) ||
+            rule.operator != ("linux" in rule.?values.orValue([]) ? "NotIn" : "In")))).orValue(true) &&
         !("kubernetes.io/config.mirror" in object.metadata.?annotations.orValue({}))
+  variables:
+    - name: port
+      expression: object.metadata.?annotations[?"sideflake/port"].orValue("")
+    - name: hasPort
+      expression: variables.port.matches("^[1-9][0-9]{0,4}$")
+    - name: lists
+      expression: |
+        {{ toJson $lists }}
+    - name: generators
+      expression: |
+        variables.lists[?request.namespace + "/" + object.spec.?serviceAccountName.orValue("default")]
+          .or(variables.lists[?request.namespace + "/*"]).orValue("")
   {{- /* Only JSON patches: an ApplyConfiguration rejects a pod that repeats a variable or a port. */}}
   mutations:
     {{- range $list := list "initContainers" "containers" }}
@@ -75,6 +95,22 @@ spec:
         expression: |
           object.spec.?resources.?requests.hasValue() || object.spec.?resources.?limits.hasValue() ?
           [JSONPatch{op: "add", path: "/spec/initContainers/0/resources", value: {}}] : []
+    {{- /* Pods on the host's network need a port each. */}}
+    - patchType: JSONPatch
+      jsonPatch:
+        expression: |
+          !variables.hasPort ? [] :
+          [JSONPatch{op: "add", path: "/spec/initContainers/0/ports",
+            value: [{"name": dyn("sideflake"), "containerPort": dyn(int(variables.port))}]}] +
+          object.spec.initContainers[0].env.transformList(i, e, e.name == "SIDEFLAKE_METRICS_ADDR",
+            JSONPatch{op: "add", path: "/spec/initContainers/0/env/" + string(i) + "/value", value: ":" + variables.port})
+    {{- /* An account with a list of generators has no right to keep the others ready. */}}
+    - patchType: JSONPatch
+      jsonPatch:
+        expression: |
+          variables.generators == "" || object.metadata.?annotations[?"sideflake/generators"].orValue("") != "" ? [] :
+          (has(object.metadata.annotations) ? [] : [JSONPatch{op: "add", path: "/metadata/annotations", value: {}}]) +
+          [JSONPatch{op: "add", path: "/metadata/annotations/sideflake~1generators", value: variables.generators}]
     {{- with $definition.userInPlaceOfRoot }}
     - patchType: JSONPatch
       jsonPatch:
@@ -98,7 +134,8 @@ spec:
           {{ keys . | sortAlpha | toJson }}.exists(key, key in object.metadata.?annotations.orValue({})) ? [] :
           (has(object.metadata.annotations) ? [] : [JSONPatch{op: "add", path: "/metadata/annotations", value: {}}]) +
           {{ toJson . }}.transformList(key, text,
-            JSONPatch{op: "add", path: "/metadata/annotations/" + jsonpatch.escapeKey(key), value: text})
+            JSONPatch{op: "add", path: "/metadata/annotations/" + jsonpatch.escapeKey(key),
+              value: key == "prometheus.io/port" && variables.hasPort ? variables.port : text})
     {{- end }}
 ---
 apiVersion: admissionregistration.k8s.io/{{ $version }}

@@ -3,33 +3,12 @@ A sidecar with no app. It keeps the pool's pulse beating, so that a time without
 Each release in the pool's namespace runs one, so that none depends on another. One holds the pulse, and the rest stand by.
 */}}
 {{- if include "sideflake.hasPulsePod" . }}
-{{- $name := printf "%s-pulse" (include "sideflake.fullname" .) }}
-{{- $metadata := include "sideflake.metadata" (list . "-pulse") }}
-apiVersion: v1
-kind: ServiceAccount
-metadata:
-  {{- $metadata | nindent 2 }}
-automountServiceAccountToken: false
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: Role
-metadata:
-  {{- $metadata | nindent 2 }}
-rules:
-  {{- include "sideflake.baseRules" . | nindent 2 }}
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: RoleBinding
-metadata:
-  {{- $metadata | nindent 2 }}
-roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: {{ $name }}}
-subjects:
-  - {kind: ServiceAccount, name: {{ $name }}, namespace: {{ .Release.Namespace | quote }}}
+{{ include "sideflake.ownAccount" (list . "-pulse" (include "sideflake.baseRules" .)) }}
 ---
 apiVersion: apps/v1
 kind: Deployment
 metadata:
-  {{- $metadata | nindent 2 }}
+  {{- include "sideflake.metadata" (list . "-pulse") | nindent 2 }}
     app.kubernetes.io/component: pulse
 spec:
   replicas: 1
@@ -54,7 +33,7 @@ spec:
         {{- toYaml . | nindent 8 }}
       {{- end }}
     spec:
-      serviceAccountName: {{ $name }}
+      serviceAccountName: {{ include "sideflake.fullname" . }}-pulse
       {{- with include "sideflake.imagePullSecrets" . | fromJsonArray }}
       imagePullSecrets: {{ toJson . }}
       {{- end }}
@@ -79,6 +58,7 @@ spec:
             - name: POD_NAME
               valueFrom: {fieldRef: {fieldPath: metadata.name}}
             - {name: SIDEFLAKE_POOL, value: {{ include "sideflake.pool" . | quote }}}
+            - {name: SIDEFLAKE_METRICS_ADDR, value: ":{{ include "sideflake.port" . }}"}
             {{- /* Only the probe uses it. In an emptyDir, it would hold up `kubectl drain`. */}}
             - {name: SIDEFLAKE_SOCKET, value: /dev/shm/sideflake.sock}
             {{- range .Values.sidecar.env }}

@@ -56,7 +56,10 @@ impl Denied<'_> {
             (Address::Pool | Address::Key, _) | (Address::Counter(..) | Address::Mark(_), "create") => {
                 "a sidecar's Role leaves that out; run commands in the chart's admin pod (admin.enabled), or grant it"
             }
-            _ => "add that right to its Role. The chart's Roles name only the machine IDs and generators in its values",
+            _ => {
+                "add that right to its Role. The chart's Roles name only the machine IDs and generators in its values, \
+                 and follow an account's `generators` under `clients`"
+            }
         }
     }
 }

@@ -20,7 +20,11 @@ VALUES = {
     "poolNamespace": "home",
     "injection": {"enabled": True},
     "demo": {"enabled": True},
-    "clients": [{"namespace": "guest", "serviceAccount": "*"}],
+    "clients": [
+        {"namespace": "guest", "serviceAccount": "*"},
+        {"namespace": "picky", "serviceAccount": "*", "generators": ["code"]},
+        {"namespace": "picky", "serviceAccount": "web", "generators": ["snowflake"]},
+    ],
     "image": {"pullSecrets": ["registry"]},
     "redis": {"urlSecret": {"name": "redis"}, "caSecret": {"name": "redis"}},
     "monitoring": {"scrapeAnnotations": True},
@@ -32,10 +36,11 @@ APP = {"name": "app", "image": "app"}
 
 @pytest.fixture(scope="module")
 def server(api_server: ApiServer) -> Iterator[ApiServer]:
-    for name in ("home", "guest", "stranger", "neighbour"):
+    for name in ("home", "guest", "picky", "stranger", "neighbour"):
         api_server.call("POST", "/api/v1/namespaces", {"metadata": {"name": name}})
         accounts = f"/api/v1/namespaces/{name}/serviceaccounts"
-        api_server.call("POST", accounts, {"metadata": {"name": "default"}})
+        for account in ("default", "web"):
+            api_server.call("POST", accounts, {"metadata": {"name": account}})
     only = ("-s", "templates/injection.yaml", "-s", "templates/injection-warnings.yaml")
     flags = ("--kube-version", "1.34.0", *only)
     objects = [
@@ -50,10 +55,13 @@ def server(api_server: ApiServer) -> Iterator[ApiServer]:
     api_server.exec("kubectl", "delete", "-f", "-", stdin=policies)
 
 
-def warnings(server: ApiServer, kind: str, namespace: str, pool: str, **spec: Any) -> list[str]:
+def warnings(
+    server: ApiServer, kind: str, namespace: str, pool: str, annotations: Any = None, **spec: Any
+) -> list[str]:
     """What kubectl prints for a workload whose pods have the label."""
     labels = {"app": "a"} | ({"sideflake/pool": pool} if pool else {})
-    pod = {"metadata": {"name": "a", "labels": labels}, "spec": {"containers": [APP]} | spec}
+    own = {"name": "a", "labels": labels, "annotations": annotations or {}}
+    pod = {"metadata": own, "spec": {"containers": [APP]} | spec}
     job = {"template": pod | {"spec": pod["spec"] | {"restartPolicy": "Never"}}}
     version, body = {
         "Pod": ("v1", pod["spec"]),
@@ -190,9 +198,64 @@ def test_every_valid_pod_gets_the_same_sidecar_from_the_label_and_from_inject(
 
 
 @pytest.mark.parametrize(
+    ("account", "given", "generators"),
+    [("default", "", "code"), ("web", "", "code,snowflake"), ("web", "code", "code")],
+)
+def test_a_pod_keeps_ready_only_what_its_account_may_use(
+    server: ApiServer, account: str, given: str, generators: str
+) -> None:
+    metadata = {"annotations": {"sideflake/generators": given}} if given else {}
+    pod = admit(server, "picky", metadata, serviceAccountName=account)
+    assert pod["metadata"]["annotations"]["sideflake/generators"] == generators
+
+
+def test_an_annotation_moves_the_port(server: ApiServer) -> None:
+    def ports(given: str) -> set[str]:
+        pod = admit(server, metadata={"annotations": {"sideflake/port": given}}, hostNetwork=True)
+        [sidecar] = pod["spec"]["initContainers"]
+        [port], env = sidecar["ports"], {each["name"]: each.get("value") for each in sidecar["env"]}
+        assert sidecar["livenessProbe"]["httpGet"]["port"] == port["name"]
+        return {
+            *(str(port["containerPort"]), str(port["hostPort"])),
+            env["SIDEFLAKE_METRICS_ADDR"].removeprefix(":"),
+            pod["metadata"]["annotations"]["prometheus.io/port"],
+        }
+
+    assert ports("9464") == {"9464"}
+    assert ports("metrics") == {"9463"}
+    slip = warnings(server, "Deployment", "home", "orders", {"sideflake/port": "metrics"})
+    assert "sideflake/port has no effect" in "".join(slip)
+
+
+def affinity(*terms: list[Any]) -> Any:
+    """Each term is an operator on the node's system, and its values."""
+    rules = [{"key": "kubernetes.io/os", "operator": how, "values": rest} for how, *rest in terms]
+    required = {"nodeSelectorTerms": [{"matchExpressions": [rule]} for rule in rules]}
+    node = {"requiredDuringSchedulingIgnoredDuringExecution": required}
+    return {"affinity": {"nodeAffinity": node}}
+
+
+@pytest.mark.parametrize(
+    "pod",
+    [
+        {"nodeSelector": {"kubernetes.io/os": "linux", "disk": "fast"}},
+        affinity(["In", "linux"]),
+        affinity(["NotIn", "windows"]),
+        affinity(["In", "windows"], ["Exists"]),
+    ],
+)
+def test_a_pod_that_may_run_on_linux_gets_the_sidecar(server: ApiServer, pod: Any) -> None:
+    assert "initContainers" in admit(server, **pod)["spec"]
+
+
+@pytest.mark.parametrize(
     "pod",
     [
         {"os": {"name": "windows"}},
+        {"nodeSelector": {"kubernetes.io/os": "windows"}},
+        {"nodeSelector": {"beta.kubernetes.io/os": "windows"}},
+        affinity(["In", "windows"]),
+        affinity(["NotIn", "linux"], ["In", "windows"]),
         {"containers": [APP | {"name": "sideflake"}]},
         {"metadata": {"annotations": {"kubernetes.io/config.mirror": "a"}}, "nodeName": "node"},
     ],

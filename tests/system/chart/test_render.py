@@ -1,5 +1,6 @@
 """What the chart renders, under Helm 3 and 4."""
 
+import functools
 import json
 import subprocess
 from pathlib import Path
@@ -16,11 +17,19 @@ EVERYTHING = {
     "admin": {"enabled": True},
     "demo": {"enabled": True},
     "injection": {"enabled": True},
-    "clients": [{"namespace": "shop", "serviceAccount": "web"}],
+    "clients": [
+        {"namespace": "shop", "serviceAccount": "web"},
+        {"namespace": "mall", "serviceAccount": "*", "generators": ["snowflake"]},
+    ],
     "redis": {"urlSecret": {"name": "redis"}, "caSecret": {"name": "redis"}},
     "monitoring": {"scrapeAnnotations": True}
     | {part: {"enabled": True} for part in ("podMonitor", "rules", "dashboard")},
 }
+
+
+@functools.cache
+def defaults(program: str) -> dict[str, Any]:
+    return render({}, program=program)
 
 
 def test_the_chart_lints(program: str) -> None:
@@ -45,19 +54,16 @@ def test_the_manifests_match_the_chart(tmp_path: Path) -> None:
     assert fresh == kept, "run manifests/render"
 
 
-def test_the_manual_lists_every_value() -> None:
-    manual = (ROOT / "docs/helm.md").read_text()
-    values = yaml.safe_load((CHART / "values.yaml").read_text())
-    names = [
-        name
-        for key, value in values.items()
-        for name in (
-            [f"{key}.{inner}" for inner in value]
-            if value and isinstance(value, dict) and key not in ("pool", "monitoring")
-            else [key]
-        )
-    ]
-    assert [name for name in names if f"`{name}`" not in manual] == []
+def test_the_values_file_shows_every_value() -> None:
+    """It is the manual's reference. A value without a default is in a comment."""
+
+    def names(schema: Any) -> list[str]:
+        inner = schema.get("properties", {})
+        return [*inner, *(name for each in inner.values() for name in names(each))]
+
+    text = (CHART / "values.yaml").read_text()
+    known = names(json.loads((CHART / "values.schema.json").read_text()))
+    assert [name for name in known if f"{name}:" not in text] == ["global"]
 
 
 @pytest.mark.parametrize(
@@ -98,27 +104,24 @@ def test_a_change_for_the_hook_changes_what_argo_cd_compares(change: Any) -> Non
     assert render(change, "--no-hooks") != render({}, "--no-hooks")
 
 
-def test_only_clients_of_other_namespaces_may_get_the_key(program: str) -> None:
-    def readers(values: Any) -> list[str]:
-        objects = render(values, program=program)
-        return [
-            f"{subject.get('namespace', '')}/{subject['name']}"
-            for binding in objects.values()
-            if binding["kind"] == "RoleBinding"
-            for rule in objects[f"Role/{binding['roleRef']['name']}"]["rules"]
-            if "secrets" in rule["resources"] and "get" in rule["verbs"]
-            for subject in binding["subjects"]
-        ]
-
-    hook = "home/ids-sideflake-apply"
-    near = [{"serviceAccount": "web"}, {"namespace": "home", "serviceAccount": "*"}]
-    assert readers({"clients": near, "injection": {"enabled": True}}) == [hook]
-    far = [{"namespace": "shop", "serviceAccount": account} for account in ("web", "*")]
-    assert set(readers({"clients": near + far})) == {
-        hook,
-        "shop/web",
-        "/system:serviceaccounts:shop",
-    }
+@pytest.mark.parametrize(
+    "path",
+    [
+        "clients",
+        "commonLabels",
+        "pulse",
+        "image.pullSecrets",
+        "apply.tolerations",
+        "apply.podAnnotations",
+        "sidecar.env",
+        "redis.urlSecret",
+        "injection.serviceAccounts",
+    ],
+)
+def test_a_key_with_no_entry_counts_as_empty(program: str, path: str, tmp_path: Path) -> None:
+    file, (*outer, key) = tmp_path / "values.yaml", path.split(".")
+    file.write_text("".join(f"{name}:\n  " for name in outer) + f"{key}:\n")
+    assert render({}, "-f", str(file), program=program) == defaults(program)
 
 
 @pytest.mark.parametrize("durable", [False, True])
@@ -158,7 +161,8 @@ def test_every_setting_of_a_generator_reaches_the_hook(program: str) -> None:
 
 
 def test_a_pool_file_is_passed_on_as_it_is(program: str) -> None:
-    text = "  # Indented.\n  restores: guard\n  generators:\n    row: {kind: counter, start: 9007199254740993}\n"
+    row = "row: {kind: counter, start: 9007199254740993}"
+    text = f"  # Indented.\n  restores: guard\n  generators:\n    {row}\n"
     objects = render({"poolFile": text}, program=program)
     assert pool_file(objects) == text
     assert allowed(objects, "configmaps", "update") == ["sideflake-default.row"]
@@ -187,6 +191,9 @@ def test_a_pool_file_is_passed_on_as_it_is(program: str) -> None:
         ({"poolFile": "generators: {row: counter}"}, "generators.row"),
         ({"poolNamespace": "ids", "admin": {"enabled": True}}, "admin.enabled"),
         ({"clients": [{"namespace": "shop"}]}, "serviceAccount"),
+        ({"clients": [{"serviceAccount": "web", "generators": []}]}, "generators"),
+        ({"clients": [{"serviceAccount": "web", "generators": ["row"]}]}, "only code, snowflake"),
+        ({"redis": None}, "missing property"),
         ({"serviceAccount": {"create": False}}, "serviceAccount.name"),
     ],
 )

@@ -7,6 +7,7 @@ import pytest
 
 from chart.helm import render
 from harness import until
+from node.cluster import NODE_IP
 from node.pods import POOL_LABEL, as_pod, await_injection, container, labelled
 from node.space import IMAGE_VALUES, Space
 
@@ -113,3 +114,17 @@ def says(space: Space, pod: str, words: str) -> bool:
 
 def is_described_with(space: Space, pod: str, words: str) -> bool:
     return words in space.kubectl("describe", "pod", pod).partition("Startup probe failed")[2]
+
+
+def test_two_pods_on_the_hosts_network_share_the_node(space: Space) -> None:
+    space.kubectl("label", "namespace", space.name, "pod-security.kubernetes.io/enforce-")
+    space.deploy({"injection": {"enabled": True}, "pool": {"machine_ids": "0-1"}})
+    await_injection(space)
+    first, second = (as_pod(name, labelled(hostNetwork=True)) for name in ("first", "second"))
+    second["metadata"]["annotations"] = {"sideflake/port": "9464"}
+    space.create(first)
+    space.create(second)
+    pods = space.await_pods(2, POOL_LABEL)
+    assert len({each for pod in pods for each in space.ids(pod, "snowflake")}) == 2000
+    for port in (9463, 9464):
+        space.node.exec("curl", "-fsS", f"{NODE_IP}:{port}/livez")

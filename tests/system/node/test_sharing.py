@@ -3,7 +3,7 @@
 import pytest
 
 from harness import until
-from node.pods import POOL_LABEL, as_pod, await_injection, labelled
+from node.pods import POOL_LABEL, as_pod, await_injection, container, labelled
 from node.space import PULSE, Space
 
 pytestmark = pytest.mark.node
@@ -52,3 +52,20 @@ def test_another_namespace_joins_by_release_and_by_label(space: Space, other_spa
     space.await_holders([host, *guests])
     assert other_space.get("leases")["items"] == other_space.pods(PULSE) == []
     assert_no_duplicate((space, host), *((other_space, guest) for guest in guests))
+
+
+def test_a_client_may_list_a_generator_of_another_release(space: Space, other_space: Space) -> None:
+    space.deploy({"pool": {"machine_ids": 0, "generators": {"pin": {"kind": "code", "length": 8}}}})
+    client = {"namespace": other_space.name, "serviceAccount": "default", "generators": ["pin"]}
+    values = {"pool": {"machine_ids": 0}, "clients": [client], "injection": {"enabled": True}}
+    space.deploy(values, release="guests")
+    await_injection(other_space)
+    app = container("app", "next", "pin", "--every", "1s")
+    other_space.create(as_pod("guest", labelled(containers=[app])))
+
+    [guest] = other_space.await_pods(1, POOL_LABEL)
+    assert len(set(other_space.ids(guest, "pin"))) == 1000
+    assert "permission" not in other_space.kubectl("logs", guest, "-c", "sideflake")
+    for generator in ("code", "snowflake"):
+        assert other_space.ask(guest, generator).returncode != 0
+    assert space.holders() == {}

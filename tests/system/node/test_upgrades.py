@@ -87,7 +87,7 @@ def test_an_upgrade_does_not_start_a_lost_pool_over(space: Space) -> None:
 def test_an_upgrade_from_the_last_release_freezes_and_skips_nothing(
     space: Space, program: str, last_release: Path
 ) -> None:
-    """With its values reused, and with one pod that keeps the old sidecar through a rollback too."""
+    """Its values are reused. One pod keeps the old sidecar throughout, also in a rollback."""
     space.helm_program = program
     today = f"{datetime.now(UTC):%F}"
     old = {"image": {"tag": released.VERSION}, "injection": {"enabled": True}}
