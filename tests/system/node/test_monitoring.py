@@ -1,6 +1,7 @@
 """Real pods, found by a real Prometheus, against the chart's PodMonitor, rules and dashboard."""
 
 import copy
+import json
 import math
 import re
 from collections.abc import Iterator
@@ -10,12 +11,12 @@ from typing import Any
 
 import pytest
 
-from harness import ROOT, until
-from monitoring.shipped import DASHBOARD, alerts, panel_queries, render, selectors
+from harness import until
+from monitoring.shipped import DASHBOARD, RUNBOOK, all_rules, panel_queries, render, selectors
 from node.cluster import Node
 from node.pods import as_pod
 from node.prometheus import Prometheus
-from node.space import Space
+from node.space import DEMO, PULSE, Space
 
 pytestmark = pytest.mark.node
 
@@ -42,19 +43,24 @@ class Fleet:
     prometheus: Prometheus
 
     def await_scrapes(self) -> None:
-        pods = {pod for space in (self.home, self.guest, self.victim) for pod in space.pods()}
-        scraped = "sideflake_lease_held and count_over_time(sideflake_lease_held[10s]) >= 4"
+        spaces = (self.home, self.guest, self.victim)
+        pods = {pod for space in spaces for pod in space.pods() + space.pods(PULSE)}
+        scraped = "sideflake_build_info and count_over_time(sideflake_build_info[10s]) >= 4"
         until(
             "several scrapes of every pod",
             lambda: self.prometheus.labels(scraped, "pod") == pods,
             interval=1,
         )
 
-    def await_alerts(self, *names: str) -> None:
-        """Pending is enough: promtool's cases cover the waits."""
-        seen = f'last_over_time(ALERTS{{pool_namespace="{self.victim.name}"}}[10m])'
+    def await_alerts(self, *names: str, of: Space | None = None) -> None:
+        """Each is `Name/cause`. Pending is enough: promtool's cases cover the waits."""
+        seen = f'last_over_time(ALERTS{{pool_namespace="{(of or self.victim).name}"}}[10m])'
+        seen = f'label_join({seen}, "both", "/", "alertname", "cause")'
         wanted = {f"Sideflake{name}" for name in names}
-        until(f"{wanted}", lambda: wanted <= self.prometheus.labels(seen, "alertname"), interval=1)
+        until(f"{wanted}", lambda: wanted <= self.prometheus.labels(seen, "both"), interval=1)
+
+    def rules(self) -> list[Any]:
+        return all_rules(self.home_objects["PrometheusRule"]["spec"])
 
     def panel(self, query: str, space: Space) -> list[float]:
         variables = {"$namespace": space.name, "$pool": "default", "$__rate_interval": "1m"}
@@ -85,7 +91,9 @@ def demo(replicas: int, **pool: str) -> dict[str, Any]:
 def fleet(node: Node, tmp_path_factory: pytest.TempPathFactory) -> Iterator[Fleet]:
     spaces = home, guest, victim = Space(node), Space(node), Space(node)
     home_values = demo(2, machine_ids="0-15") | {
-        "clients": [{"namespace": guest.name, "serviceAccount": "*"}]
+        "clients": [
+            {"namespace": guest.name, "serviceAccount": "*", "generators": ["code", "snowflake"]}
+        ]
     }
     home.deploy(
         home_values | {"monitoring": {"scrapeAnnotations": True, "dashboard": {"enabled": True}}}
@@ -119,22 +127,32 @@ def test_the_pod_monitor_selects_the_sidecars_of_its_pool(fleet: Fleet) -> None:
         if wanted.items() <= target["discoveredLabels"].items()
         and target["labels"]["namespace"] in spec["namespaceSelector"]["matchNames"]
     }
-    assert selected == dict.fromkeys(fleet.home.await_pods(2) + fleet.guest.await_pods(1), "up")
+    pods = fleet.home.await_pods(2) + fleet.home.pods(PULSE) + fleet.guest.await_pods(1)
+    assert selected == dict.fromkeys(pods, "up")
 
 
-def test_the_scrape_annotations_lead_to_the_metrics(fleet: Fleet, node: Node) -> None:
-    pod = fleet.home.get("pod", fleet.home.pods()[0])
+@pytest.mark.parametrize("selector", [DEMO, PULSE])
+def test_the_scrape_annotations_lead_to_the_metrics(
+    fleet: Fleet, node: Node, selector: str
+) -> None:
+    pod = fleet.home.get("pod", fleet.home.pods(selector)[0])
     notes = pod["metadata"]["annotations"]
     assert notes["prometheus.io/scrape"] == "true"
     url = f"{pod['status']['podIP']}:{notes['prometheus.io/port']}{notes['prometheus.io/path']}"
     assert "sideflake_build_info" in node.exec("curl", "-fsS", url)
 
 
-def test_the_runbooks_first_commands_work_in_a_guest_pod(fleet: Fleet, node: Node) -> None:
-    runbook = (ROOT / "docs/runbook.md").read_text()
-    commands = re.findall(r"```sh\n(.*?)```", runbook, re.DOTALL)[0]
-    variables = (f"NAMESPACE={fleet.guest.name}", f"POD={fleet.guest.pods()[0]}")
-    output = node.exec("env", *variables, "sh", "-ec", commands)
+def test_the_runbooks_commands_work_on_a_guest_pod(fleet: Fleet, node: Node) -> None:
+    [pod] = fleet.guest.pods()
+    [instance] = fleet.prometheus.labels(f'up{{pod="{pod}"}}', "instance")
+    [id_] = fleet.guest.ids(pod, "snowflake", 1)
+    variables = (f"NAMESPACE={fleet.guest.name}", f"POD={pod}", f"INSTANCE={instance}", f"ID={id_}")
+    output, readiness, decoded = (
+        node.exec("env", *variables, "sh", "-ec", commands)
+        for commands in re.findall(r"```sh\n(.*?)```", RUNBOOK, re.DOTALL)
+    )
+    assert readiness == "ok\n"
+    assert fleet.home.holders()[f"sideflake-default-{json.loads(decoded)['machine_id']}"] == pod
     # Only `status` can name the holders.
     for space in (fleet.home, fleet.guest):
         assert all(f"{space.name}/{pod}_" in output for pod in space.pods())
@@ -163,8 +181,9 @@ def test_every_panel_has_data(fleet: Fleet) -> None:
 
 
 def test_every_selector_of_every_alert_finds_series(fleet: Fleet) -> None:
-    rules = alerts(fleet.home_objects["PrometheusRule"]["spec"]).values()
-    used = {selector for rule in rules for selector in selectors(rule["expr"])}
+    used = {selector for rule in fleet.rules() for selector in selectors(rule["expr"])}
+    # These are empty while all is well. The tests of real faults find them.
+    used = {each for each in used if not re.match(r"sideflake_trouble|\w+:", each)}
     # The series of a client's mistakes begin with the first.
     assert fleet.home.ask(fleet.home.pods()[0], "absent").returncode != 0
     for selector in used:
@@ -172,8 +191,10 @@ def test_every_selector_of_every_alert_finds_series(fleet: Fleet) -> None:
 
 
 def test_the_duplicate_alert_counts_each_real_holder_once(fleet: Fleet) -> None:
-    rule = alerts(fleet.home_objects["PrometheusRule"]["spec"])["SideflakeDuplicateMachineId"]
-    holders = rule["expr"].strip().removesuffix("> 1").replace("offset 2m", "offset 4s")
+    [rule] = [
+        each for each in fleet.rules() if each.get("record") == "machine_id:sideflake:holders"
+    ]
+    holders = rule["expr"].replace("offset 2m", "offset 4s")
     assert fleet.prometheus.values(holders) == [1, 1, 1]
 
 
@@ -183,10 +204,13 @@ def test_a_rolling_restart_leaves_no_alert(fleet: Fleet) -> None:
     fleet.await_scrapes()
 
     # A pod that is starting or ending may be pending for a moment, and must not stay so.
-    raised = f'ALERTS{{pool_namespace="{fleet.home.name}", alertname!="SideflakeBadRequests"}}'
+    raised = f'ALERTS{{pool_namespace="{fleet.home.name}", cause!="unknown_generator"}}'
     until("no alert to be pending", lambda: not fleet.prometheus.values(raised), interval=1)
     ever = fleet.prometheus.labels(f"last_over_time({raised}[1h])", "alertname")
-    assert ever <= {"SideflakeNoLease", "SideflakeDown"}
+    assert ever <= {
+        f"Sideflake{name}" for name in ("Down", "Trouble", "IdsStopping", "PulsePodMissing")
+    }
+    assert fleet.home.silences() == {"pulse": 0, "code": 0}
 
 
 def test_real_faults_raise_alerts_for_their_own_pool_only(fleet: Fleet) -> None:
@@ -194,25 +218,25 @@ def test_real_faults_raise_alerts_for_their_own_pool_only(fleet: Fleet) -> None:
     (pod,) = victim.pods()
 
     victim.kubectl("delete", "lease", "sideflake-default-0")
-    fleet.await_alerts("LeaseDeleted")
+    fleet.await_alerts("Trouble/lease_changed")
 
     victim.kubectl("delete", "configmap", "sideflake-default.code")
-    fleet.await_alerts("CounterFrozen")
+    fleet.await_alerts("IdsStopping/counter_frozen")
     assert victim.ask(pod, "code").returncode != 0
-    fleet.await_alerts("RefusingRequests")
+    refusals = f'pod:sideflake:refusals{{pod="{pod}", reason="counter_frozen"}}'
+    until("the refusal", lambda: fleet.prometheus.values(refusals), interval=1)
     fleet.await_troubles(victim, Troubles(generators=1))
 
-    victim.kubectl("scale", "deployment", "--all", "--replicas=2")
-    fleet.await_alerts("PoolFilling", "NoLease")
+    victim.kubectl("scale", "deployment/ids-sideflake-demo", "--replicas=2")
+    fleet.await_alerts("PoolFilling/", "IdsStopping/pool_full")
     fleet.await_troubles(victim, Troubles(sidecars=1, generators=1))
 
     victim.kubectl("delete", "rolebindings", "--all")
-    fleet.await_alerts("RenewalsFailing", "SpanRunningOut")
-    fleet.await_alerts("ReservationsFailing", "CounterStarving")
+    fleet.await_alerts("IdsStopping/forbidden")
 
     until("both sidecars", lambda: fleet.troubles(victim).sidecars == 2, interval=1)
     assert fleet.troubles(fleet.home) == Troubles()
-    assert fleet.stat("Alerts firing", victim) > 0
+    until("a page", lambda: fleet.stat("Alerts firing", victim) > 0, 120, 1)
     assert fleet.stat("Alerts firing", fleet.home) == 0
     groups = fleet.prometheus.get("rules")["groups"]
     assert {rule["health"] for group in groups for rule in group["rules"]} == {"ok"}
@@ -220,7 +244,7 @@ def test_real_faults_raise_alerts_for_their_own_pool_only(fleet: Fleet) -> None:
 
 def test_crash_loops_count_as_down_whether_or_not_they_answer_scrapes(fleet: Fleet) -> None:
     home = fleet.home
-    (deployment,) = home.get("deployments")["items"]
+    deployment = home.get("deployment", "ids-sideflake-demo")
     template = deployment["spec"]["template"] | {
         "metadata": {"labels": {"sideflake/pool": "default"}}
     }
@@ -236,17 +260,18 @@ def test_crash_loops_count_as_down_whether_or_not_they_answer_scrapes(fleet: Fle
         return int(home.sidecar_status("answering").get("restartCount", 0))
 
     def are_counted_while_one_answers() -> bool:
-        down = f'ALERTS{{pool_namespace="{home.name}", alertname="SideflakeDown"}}'
+        down = f'pod:sideflake:down{{pool_namespace="{home.name}"}}'
         return (
             fleet.troubles(home) == Troubles(down=2, generators=1)
-            and fleet.prometheus.labels(down, "pod") == {"silent", "answering"}
+            and fleet.prometheus.labels(down, "pod") == {"silent"}
             and fleet.prometheus.values('up{pod="answering"}') == [1]
         )
 
-    until("two restarts", lambda: restarts() >= 2, 120, 1)
+    until("three restarts", lambda: restarts() >= 3, 180, 1)
     until("both crash loops", are_counted_while_one_answers, 180, 0.5)
-    failing = f'ALERTS{{pool_namespace="{home.name}", alertname="SideflakeGeneratorFailing"}}'
-    assert fleet.prometheus.labels(f"last_over_time({failing}[5m])", "generator") == {"absent"}
+    fleet.await_alerts("Down/", "Trouble/unknown_generator", of=home)
+    troubled = 'last_over_time(pod:sideflake:troubled{pod="answering"}[5m])'
+    assert fleet.prometheus.labels(troubled, "cause") == {"unknown_generator"}
     assert fleet.prometheus.values('last_over_time(sideflake_build_info{pod="silent"}[1h])') == []
 
     home.kubectl("delete", "pods", "silent", "answering")
