@@ -28,13 +28,16 @@ def test_each_command_runs_with_only_kubectl(space: Space, tmp_path: Path) -> No
     (tmp_path / "bin/sideflake").unlink()
     [status] = blocks("helm.md", HEADING)
     line = status.strip().removesuffix("status")
-    advance, export, recover, retire = (
+    decode, advance, export, recover, retire = (
         line + command for command in blocks("helm.md", HEADING, "text")[0].splitlines()
     )
 
     space.deploy(VALUES)
     [pod] = space.pods()
     assert pod in shell.run(status)
+    [code] = space.ids(pod, "code", 1)
+    decoded = json.loads(shell.run(decode.replace("2AcMfBg", f"-- {code}")))
+    assert (decoded["id"], int(decoded["counter"])) == (code, 0)
     (tmp_path / "row-ids.txt").write_text("4999999\n5000000\n")
     shell.run(advance)
     shell.run(export)

@@ -1,6 +1,7 @@
 """docs/walkthrough.md, from an app that knows nothing of sideflake to IDs in its database."""
 
 import json
+import re
 import sqlite3
 import subprocess
 from collections.abc import Iterator
@@ -67,13 +68,27 @@ def patched(source: str, diff: str) -> str:
     return source.replace(side("+"), side("-"))
 
 
+def assert_shown(step: str, output: str) -> None:
+    """Each line that the step shows was printed, but for its IDs."""
+    [shown] = blocks(PAGE, step, "text")
+    wanted, printed = (re.sub(r"\d{16,}", "ID", text).splitlines() for text in (shown, output))
+    assert [line for line in wanted if line not in printed] == [], output
+
+
+def follow(shell: Shell, step: str, commands: str) -> str:
+    output = shell.run(f"exec 2>&1\n{commands}")
+    assert_shown(step, output)
+    return output
+
+
 def load_app_image(node: Node, folder: Path) -> None:
     app = folder / "app"
     app.mkdir()
     [install], [diff] = (blocks(PAGE, "4. Use it in the app", kind) for kind in ("sh", "diff"))
     (app / "before.py").write_text(APP)
     (app / "after.py").write_text(patched(APP, diff))
-    subprocess.run([*install.split(), "--target", app], cwd=ROOT, check=True)
+    output = subprocess.check_output([*install.split(), "--target", app], cwd=ROOT, text=True)
+    assert_shown("4. Use it in the app", output)
     node.load(images.of_python_app(app, APP_IMAGE, folder / "app.tar"))
 
 
@@ -98,12 +113,18 @@ def test_the_walkthrough_ends_in_ids_in_the_database(shell: Shell, tmp_path: Pat
     shell.run("kubectl create namespace shop; kubectl apply --namespace shop -f shop.yaml")
     until("the app's first row", lambda: query("SELECT id FROM orders"), 120, 0.5)
 
-    shell.stand_in_for_docker(*blocks(PAGE, "1. Build sideflake")[0].splitlines()[:2])
+    build, push, _, version = blocks(PAGE, "1. Build sideflake")[0].splitlines()
+    shell.stand_in_for_docker(build, push)
+    follow(shell, "1. Build sideflake", version)
 
     (tmp_path / "ids.yaml").write_text(*blocks(PAGE, "2. Create a pool", "yaml"))
-    shell.run(dated(*blocks(PAGE, "2. Create a pool")))
+    follow(shell, "2. Create a pool", dated(*blocks(PAGE, "2. Create a pool")))
     [add] = blocks(PAGE, "3. Add the sidecar")
-    first_id = int(shell.run(add).split()[-1])
+    first_id = int(follow(shell, "3. Add the sidecar", add).split()[-1])
+    as_the_app = "kubectl auth can-i --namespace ids --as=system:serviceaccount:shop:default"
+    for request in ("get secret/sideflake-default", "update configmap/sideflake-default.code"):
+        assert shell.attempt(f"{as_the_app} {request}").stdout == "no\n"
+    assert "permission" not in shell.run("kubectl logs -n shop deployment/shop -c sideflake")
 
     shell.run("kubectl delete --namespace shop deployment/shop --cascade=foreground")
     old_rows = query("SELECT * FROM orders")
@@ -112,8 +133,9 @@ def test_the_walkthrough_ends_in_ids_in_the_database(shell: Shell, tmp_path: Pat
     writers = f"SELECT item FROM orders WHERE id > {first_id} GROUP BY item HAVING count(*) > 2"
     until("rows of both pods", lambda: len(query(writers)) == 2, 120, 0.5)
 
-    newest = query(*blocks(PAGE, "5. Look at the result", "sql"))
-    assert [number > first_id for number, _ in newest] == [True] * 3
+    [(oldest, newest)] = query(*blocks(PAGE, "5. Look at the result", "sql"))
+    assert oldest == 1 < first_id < newest
+    assert_shown("5. Look at the result", f"{oldest}|{newest}")
     assert query(f"SELECT * FROM orders WHERE id < {first_id}") == old_rows
     machines = query(f"SELECT DISTINCT item, id >> 12 & 1023 FROM orders WHERE id > {first_id}")
     assert len(machines) == len({machine for _, machine in machines}) == 2
