@@ -92,9 +92,7 @@ impl<S: Store> Admin<'_, S> {
     }
 
     pub(super) async fn draft<'a>(&self, name: &'a Name) -> Result<Draft<'a>, AdminError> {
-        let stored = self.find_pool().await?;
-        self.check_original(&stored).await?;
-        let (record, _) = stored.ok_or(AdminError::NoPool)?;
+        let record = Rc::new(self.own_record().await?.0);
         let (spec, address) = counter_of(&record, name)?;
         let reply = self.read(&address).await?;
         let today = spec.kind.calendar().map(|calendar| calendar.period_at(reply.time).date);
@@ -111,10 +109,10 @@ impl<S: Store> Admin<'_, S> {
         let (marks, objections, passed_over) = Default::default();
         let mut draft = Draft { name, spec, record, address, before, pulse, today, marks, objections, passed_over };
         let is_exported = draft.before.as_ref().is_some_and(|counter| counter.frozen == Some(Frozen::Exported));
-        if is_exported || (draft.needs_mending() && self.is_handed_over(Some(&draft.record)).await?) {
+        if is_exported {
             draft.objections.push(format!(
                 "an export has handed this pool's shard to another cluster, and thawing {name} here makes both issue \
-                 the same IDs; advance it there, or move back with `export --freeze` and `import`"
+                 the same IDs; advance it there, or move back with `import --request` and `export --freeze`, or see `import --take-back`"
             ));
         }
         Ok(draft)
@@ -264,7 +262,8 @@ impl Draft<'_> {
             _ => return Err(self.changed_meanwhile()),
         };
         if self.needs_mending() {
-            counter.frozen = None;
+            // A lost counter of a frozen pool is mended, for a later export, but not thawed.
+            counter.frozen = Some(Frozen::Exported).filter(|why| self.record.is_handed_over && seen != Some(*why));
             self.pulse.iter().for_each(|pulse| pulse.forgive(&mut counter));
             counter.close(self.today.and_then(|today| today.yesterday().ok()));
         }

@@ -1,17 +1,13 @@
 //! Creates or extends a pool. The record goes last, once all that it lists is ready.
 
-use std::rc::Rc;
-
-use jiff::civil::Date;
-
 use super::creation::needs_leave;
+use super::import::check_same_key;
 use super::incarnation::is_copied_counter;
 use super::objects::{is_unset, may_be_forgotten};
-use super::source::Source;
-use super::{Admin, AdminError, Creation, StoredPool, concurrently, objects_of, until_settled};
+use super::{Admin, AdminError, Creation, StoredPool, objects_of, until_settled};
 use crate::id::key::PoolKey;
 use crate::pool::{CounterStore, Pool, PoolFile, Resolved, Restores};
-use crate::record::{Address, Frozen, Lease, PoolRecord, Record, Reply};
+use crate::record::{Address, Export, Lease, PoolRecord, Record, Reply, Version};
 use crate::store::Store;
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -28,33 +24,38 @@ pub struct Report {
     pub warnings: Vec<String>,
 }
 
-/// Where the settings that are installed come from.
-#[derive(Clone, Copy)]
-pub(super) enum Origin<'a> {
-    /// With the date of the leave to create.
-    File(&'a PoolFile, Option<Date>),
-    Export(&'a Source<'a>),
+/// What `apply` or `import` is about to store.
+pub(super) struct Plan<'a> {
+    pub record: PoolRecord,
+    pub changes: Vec<String>,
+    pub warnings: Vec<String>,
+    pub source: Option<&'a Export>,
+    /// The version that an import's token was read at.
+    pub request: Option<Version>,
 }
 
 impl<S: Store> Admin<'_, S> {
     /// `new_key` is stored only if the pool has no key yet.
     pub async fn apply(&self, file: &PoolFile, new_key: &PoolKey, options: ApplyOptions) -> Result<Report, AdminError> {
         until_settled(async || {
-            let reply = self.read(&Address::Pool).await?;
-            let (store_time, stored) = (reply.time, reply.pool());
-            self.check_original(&stored).await?;
-            let resolved = self.resolve(file, stored.as_ref().map(|(record, _)| &**record))?;
-            let needs_leave = needs_leave(&resolved.pool, self.store.is_local());
-            let created = stored.as_ref().and_then(|(record, _)| record.created);
-            let origin = Origin::File(file, options.creation.date(needs_leave, created, store_time)?);
+            let (stored, store_time) = self.read_pool().await?;
+            let previous = self.checked(&stored).await?;
+            let Resolved { pool, changes, warnings } = self.resolve(file, previous.as_ref())?;
+            let needs_leave = needs_leave(&pool, self.store.is_local());
+            let mut record = PoolRecord::new(pool, new_key, previous.as_ref());
+            record.created = options.creation.date(needs_leave, record.created, store_time)?;
+            record.may_lack_generators &= !file.0.contains_key("generators");
+            record.check_lost_codes(previous.as_ref()).map_err(AdminError::Unsafe)?;
+            record.ownership.check(&record.used()).map_err(AdminError::Unsafe)?;
+            let plan = Plan { record, changes, warnings, source: None, request: None };
             if stored.is_none()
                 && let Err(refusal) = options.creation.check(needs_leave, store_time)
             {
                 // What is left of a lost pool gives a better message.
-                self.install(&stored, resolved, new_key, origin, true).await?;
+                self.install(&stored, plan, new_key, true).await?;
                 return Err(refusal);
             }
-            self.install(&stored, resolved, new_key, origin, options.dry_run).await
+            self.install(&stored, plan, new_key, options.dry_run).await
         })
         .await
     }
@@ -86,22 +87,20 @@ impl<S: Store> Admin<'_, S> {
     pub(super) async fn install(
         &self,
         stored: &StoredPool,
-        Resolved { pool, changes, mut warnings }: Resolved,
+        Plan { mut record, changes, mut warnings, source, request }: Plan<'_>,
         new_key: &PoolKey,
-        origin: Origin<'_>,
         dry_run: bool,
     ) -> Result<Report, AdminError> {
-        let source = if let Origin::Export(source) = origin { Some(source) } else { None };
-        let previous = stored.as_ref().map(|(record, _)| Rc::clone(record));
-        previous.iter().try_for_each(|record| record.check_code_lengths(&pool)).map_err(AdminError::Unsafe)?;
-        if let Some(record) = previous.as_ref().filter(|_| source.is_none()) {
-            record.lineage.check_machine_ids(&pool).map_err(AdminError::Unsafe)?;
-            record.lineage.check_shard(&pool).map_err(AdminError::Unsafe)?;
-        }
+        let (pool, previous) = (record.pool.clone(), stored.as_ref().map(|(record, _)| &**record));
         let reachable = if source.is_some() { pool.clone() } else { self.within_reach(&pool) };
         let objects = self.read_all(&objects_of(&reachable)).await?;
-        let is_orphan = |(address, reply): &(Address, Reply)| {
-            is_used(reply) && !source.is_some_and(|source| source.explains(address, reply))
+        let is_orphan = |(address, reply): &(Address, Reply)| match (source, address, &reply.found) {
+            // It is the source's own in a shared Redis, or an interrupted import has raised it.
+            (Some(export), Address::Counter(name, CounterStore::Redis), _) if export.counters.contains_key(name) => {
+                false
+            }
+            (Some(_), _, Some((Record::Lease(Lease { holder: None, ceiling: Some(_) }), _))) => false,
+            _ => is_used(reply),
         };
         if previous.is_none() && objects.iter().any(is_orphan) {
             self.expect_pool(stored).await?;
@@ -111,66 +110,36 @@ impl<S: Store> Admin<'_, S> {
                     .into(),
             ));
         }
-        let is_listed = |address| previous.as_ref().is_some_and(|record| record.lists(address));
+        let is_listed = |address| previous.is_some_and(|record| record.lists(address));
         let pulse = self.pulse_for_new_counters(&objects, &pool).await?;
         for (address, reply) in &objects {
             let Address::Counter(name, _) = address else { continue };
             if is_copied_counter(reply) || is_unset(reply) && is_listed(address) {
                 let warning = format!("the counter of {name} is lost; mend it with `sideflake advance {name}`");
                 warnings.extend((!pool.generators[name].is_retired).then_some(warning));
-            } else if is_unset(reply) && may_be_forgotten(address, stored, pulse.as_ref()) {
+            } else if is_unset(reply) && may_be_forgotten(address, stored, source, pulse.as_ref()) {
                 warnings.push(format!(
                     "the counter of {name} is lost, because the pool may have been restored from before it was added. \
                      If it is new, run `sideflake advance {name} --to 0`. Otherwise give its IDs with --past-ids"
                 ));
+            } else if record.is_handed_over && !is_listed(address) && pool.generators[name].kind.blocks().is_some() {
+                warnings
+                    .push(format!("generators.{name}: it starts frozen, because `export --freeze` stopped this pool"));
             }
         }
-        let key = self.settle_key(previous.as_deref(), new_key, source.is_some(), dry_run).await?;
-        let mut record = PoolRecord::new(pool.clone(), &key, previous.as_deref());
-        if let Origin::File(file, created) = origin {
-            record.may_lack_generators &= !file.0.contains_key("generators");
-            record.created = created;
-        }
-        source.inspect(|source| source.raise_record(&mut record));
-        let is_frozen = match source {
-            Some(source) => source.leaves_frozen(),
-            None => self.is_handed_over(previous.as_deref()).await?,
-        };
-        for (address, _) in objects.iter().filter(|(address, _)| is_frozen && !is_listed(address)) {
-            if let Address::Counter(name, _) = address
-                && pool.generators[name].kind.blocks().is_some()
-            {
-                warnings.push(format!(
-                    "generators.{name}: it starts frozen, because `export --freeze` handed this pool's shard to another cluster"
-                ));
-            }
-        }
+        record.key_fingerprint = self.settle_key(previous, new_key, source.is_some(), dry_run).await?.fingerprint();
         if !dry_run {
-            self.start_objects(&objects, stored, &pool).await?;
+            self.start_objects(&objects, stored, source, &pool).await?;
             warnings.extend(self.start_marks(&reachable).await?);
             self.raise_leases(stored, &record).await?;
-            self.settle_counters(stored, &reachable, is_frozen, source).await?;
+            self.settle_counters(stored, &reachable, record.is_handed_over, source).await?;
             // Nobody has beaten the pulse meanwhile, and that is no reason for a doubt.
-            if previous.as_ref().is_some_and(|it| it.pool.restores != pool.restores) && pool.restores == Restores::Guard
-            {
+            if previous.is_some_and(|it| it.pool.restores != pool.restores) && pool.restores == Restores::Guard {
                 self.clear_pulse_holder().await?;
             }
-            self.store_record(stored, &record).await?;
+            self.store_record(stored, request, &record).await?;
         }
         Ok(Report { pool, created: previous.is_none(), changes, warnings })
-    }
-
-    /// A pool that 0.1.0 froze shows it only in its counters. A cluster that was imported may share a Redis with its
-    /// source, and then a freeze there is the source's.
-    pub(super) async fn is_handed_over(&self, record: Option<&PoolRecord>) -> Result<bool, AdminError> {
-        let Some(record) = record.filter(|record| !record.is_handed_over) else { return Ok(record.is_some()) };
-        let mut counters = objects_of(&self.within_reach(&record.pool));
-        counters.retain(|address| {
-            matches!(address, Address::Counter(_, store) if *store == CounterStore::Pool || record.lineage.moves == 0)
-        });
-        let replies = concurrently(&counters, |address| self.read_as_stored(address)).await?;
-        let mut counters = replies.into_iter().filter_map(Reply::counter);
-        Ok(counters.any(|(counter, _)| counter.frozen == Some(Frozen::Exported)))
     }
 
     async fn settle_key(
@@ -181,14 +150,9 @@ impl<S: Store> Admin<'_, S> {
         dry_run: bool,
     ) -> Result<PoolKey, AdminError> {
         let stored = self.read(&Address::Key).await?.key();
-        let is_other = stored.as_ref().is_some_and(|key| key != new_key)
-            || previous.is_some_and(|record| record.key_fingerprint != new_key.fingerprint());
-        if is_imported && is_other {
-            return Err(AdminError::Unsafe(
-                "key: this pool already has another key than the export, so their codes could collide; \
-                 import before the first `apply`, or under a new --pool"
-                    .into(),
-            ));
+        if is_imported {
+            check_same_key(stored.as_ref().map(PoolKey::fingerprint).as_deref(), new_key)?;
+            check_same_key(previous.map(|record| &record.key_fingerprint[..]), new_key)?;
         }
         match (stored, previous) {
             (stored, Some(record)) if !is_imported => record.check_key(stored).map_err(AdminError::Unsafe),

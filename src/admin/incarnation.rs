@@ -3,7 +3,7 @@
 
 use std::rc::Rc;
 
-use super::{Admin, AdminError, StoredPool, objects_of};
+use super::{Admin, AdminError, StoredPool, concurrently, objects_of};
 use crate::pool::CounterStore;
 use crate::record::{Address, Call, Counter, Frozen, Lease, Outcome, PoolRecord, Record, Reply, StoreError, Version};
 use crate::store::Store;
@@ -42,9 +42,15 @@ impl<S: Store> Admin<'_, S> {
         if second == first { Ok(reply) } else { write(version, second).await }
     }
 
-    /// Writes only if that changes something.
-    pub(super) async fn store_record(&self, stored: &StoredPool, record: &PoolRecord) -> Result<(), AdminError> {
+    /// Writes only if that changes something. On an empty target, it replaces the `request`.
+    pub(super) async fn store_record(
+        &self,
+        stored: &StoredPool,
+        request: Option<Version>,
+        record: &PoolRecord,
+    ) -> Result<(), AdminError> {
         let (previous, version) = stored.clone().unzip();
+        let version = version.or(request);
         let record = with_incarnation(Record::Pool(Rc::new(record.clone())), version.as_ref());
         if previous.map(Record::Pool).as_ref() != Some(&record) {
             self.swap(&Address::Pool, version, record).await?;
@@ -63,7 +69,25 @@ impl<S: Store> Admin<'_, S> {
         Ok(self.read_all(&counters).await?.iter().any(|(_, reply)| is_copied_counter(reply)))
     }
 
-    pub(super) async fn check_original(&self, stored: &StoredPool) -> Result<(), AdminError> {
+    /// The record to build on. It refuses a copy, and adds a freeze that only the counters show.
+    pub(super) async fn checked(&self, stored: &StoredPool) -> Result<Option<PoolRecord>, AdminError> {
+        self.check_original(stored).await?;
+        let Some(mut record) = stored.as_ref().map(|(record, _)| PoolRecord::clone(record)) else { return Ok(None) };
+        let mut counters = objects_of(&self.within_reach(&record.pool));
+        counters.retain(|address| matches!(address, Address::Counter(_, store) if record.may_show_old_freeze(*store)));
+        let replies = concurrently(&counters, |address| self.read_as_stored(address)).await?;
+        if replies.into_iter().filter_map(Reply::counter).any(|(it, _)| it.frozen == Some(Frozen::Exported)) {
+            record.note_old_freeze();
+        }
+        Ok(Some(record))
+    }
+
+    pub(super) async fn own_record(&self) -> Result<(PoolRecord, Version), AdminError> {
+        let (stored, _) = self.read_pool().await?;
+        self.checked(&stored).await?.zip(stored.map(|(_, version)| version)).ok_or(AdminError::NoPool)
+    }
+
+    async fn check_original(&self, stored: &StoredPool) -> Result<(), AdminError> {
         if !self.is_copy(stored).await? {
             return Ok(());
         }

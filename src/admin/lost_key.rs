@@ -64,7 +64,7 @@ impl KeyChoice {
         Some(change.into())
     }
 
-    /// Takes out the generators that may have made codes with the lost key, and notes their lengths. `known` is the
+    /// Takes out the generators that may have made codes with the lost key, and bars what they could write. `known` is the
     /// stored pool, if it is sure to list them all.
     pub fn give_up_codes(
         record: &mut PoolRecord,
@@ -72,23 +72,24 @@ impl KeyChoice {
         is_allowed: bool,
         changes: &mut Vec<String>,
     ) -> Result<(), AdminError> {
+        let before = record.lost_codes.clone();
         for (name, generator) in record.pool.generators.clone() {
-            let Some((shape, _)) = generator.kind.shape_and_deny().filter(|_| generator.kind.needs_key()) else {
-                continue;
-            };
-            let is_given_up = record.lost_code_lengths.contains(&shape.length);
+            let is_given_up = before.check(&record.lost_code_lengths, &name, &generator).is_err();
             if !is_given_up && known.is_some_and(|known| !known.generators.contains_key(&name)) {
+                continue;
+            }
+            record.lost_codes.add(&name, &generator);
+            if !generator.kind.needs_key() {
                 continue;
             }
             if !is_given_up && !is_allowed {
                 return Err(AdminError::Unsafe(format!(
                     "the key that made the codes of {name} is not in the store; give an export of any age, which holds \
-                     it. If there is none, --new-key ends {name} for good, and new codes need another length"
+                     it. If there is none, --new-key ends {name} for good, and new codes need another length or prefix"
                 )));
             }
             record.pool.generators.remove(&name);
             record.floors.retain(|(generator, _), _| *generator != name);
-            record.lost_code_lengths.insert(shape.length);
             changes.push(format!("generators.{name}: removed with its key; take it out of the pool file"));
         }
         if record.pool.generators.is_empty() {

@@ -8,9 +8,9 @@ mod creation;
 mod definition;
 mod durability;
 mod export;
+mod grant;
 mod import;
 mod incarnation;
-mod lineage;
 mod list;
 mod listed_codes;
 mod lost_key;
@@ -20,7 +20,6 @@ mod rebuild;
 mod recover;
 mod retire;
 mod silence;
-mod source;
 mod status;
 mod survey;
 
@@ -29,7 +28,6 @@ use std::rc::Rc;
 pub use advance::{AdvanceOptions, Advanced, Target};
 pub use apply::{ApplyOptions, Report};
 pub use creation::Creation;
-pub use export::Export;
 use futures_util::{StreamExt, TryStreamExt, stream};
 pub use list::Line;
 pub use rebuild::Resumed;
@@ -39,9 +37,10 @@ pub use status::{CounterStatus, Status};
 
 use crate::id::key::PoolKey;
 use crate::pool::{ChangeError, Pool};
+pub use crate::record::Export;
 use crate::record::{Address, PoolRecord, Record, Reply, StoreError, Version};
 use crate::store::Store;
-use crate::time::Now;
+use crate::time::{Now, UnixMs};
 
 /// How often a command starts again after losing a swap.
 const ATTEMPTS: usize = 100;
@@ -82,8 +81,21 @@ impl<S: Store> Admin<'_, S> {
         Ok(self.read(&Address::Pool).await?.pool())
     }
 
+    /// With the store's time. It refuses an empty target that waits for its export.
+    async fn read_pool(&self) -> Result<(StoredPool, UnixMs), AdminError> {
+        let reply = self.read(&Address::Pool).await?;
+        if matches!(reply.found, Some((Record::Request(_), _))) {
+            return Err(AdminError::Unsafe(
+                "this pool waits for the export that answers its `sideflake import --request`; import that first. To \
+                 give the request up, delete the pool record: the ConfigMap sideflake-POOL, or pool.json in a folder"
+                    .into(),
+            ));
+        }
+        Ok((reply.clone().pool(), reply.time))
+    }
+
     pub async fn pool(&self) -> Result<Rc<PoolRecord>, AdminError> {
-        Ok(self.find_pool().await?.ok_or(AdminError::NoPool)?.0)
+        Ok(self.read_pool().await?.0.ok_or(AdminError::NoPool)?.0)
     }
 
     /// A conflict unless the record is still as it was read.

@@ -7,10 +7,9 @@
 use std::time::Duration;
 
 use super::silence::PulseReading;
-use super::source::Source;
 use super::{Admin, AdminError, StoredPool, concurrently, until_settled};
 use crate::pool::{CounterStore, Pool};
-use crate::record::{Address, Counter, Frozen, Lease, PoolRecord, Record, Reply, StoreError};
+use crate::record::{Address, Counter, Export, Frozen, Lease, PoolRecord, Record, Reply, StoreError};
 use crate::reserve::clocks_agree;
 use crate::store::Store;
 use crate::time::UnixMs;
@@ -20,6 +19,7 @@ impl<S: Store> Admin<'_, S> {
         &self,
         objects: &[(Address, Reply)],
         stored: &StoredPool,
+        source: Option<&Export>,
         pool: &Pool,
     ) -> Result<(), AdminError> {
         let blanks = self.make_blanks(objects).await?;
@@ -33,7 +33,7 @@ impl<S: Store> Admin<'_, S> {
             blanks.into_iter().filter(|(_, reply, _)| is_unset(reply)).filter_map(|(address, reply, own_time)| {
                 let listing = stored.as_ref().map(|(record, _)| record).filter(|record| record.lists(address));
                 let start = match (address, listing) {
-                    (Address::Counter(name, _), None) if !may_be_forgotten(address, stored, pulse.as_ref()) => {
+                    (Address::Counter(name, _), None) if !may_be_forgotten(address, stored, source, pulse.as_ref()) => {
                         let mut counter = Counter::unused(&pool.generators[name].kind, pool.shard);
                         pulse.iter().for_each(|pulse| pulse.forgive(&mut counter));
                         Record::Counter(Some(counter))
@@ -87,21 +87,16 @@ impl<S: Store> Admin<'_, S> {
         .await
     }
 
-    /// Lifts the Leases of freed machine IDs above all that retired clusters used. An import makes those that the pool
-    /// does not list too, so that the ceiling outlives a record that is rebuilt, or that 0.1.0 rewrites.
+    /// Lifts the Leases of freed machine IDs above all that retired clusters used.
     pub(super) async fn raise_leases(&self, stored: &StoredPool, record: &PoolRecord) -> Result<(), AdminError> {
-        let previous = stored.as_ref().map(|(record, _)| record);
-        let is_new = |address: &Address| !previous.is_some_and(|previous| previous.lists(address));
-        let due = record.lineage.freed.iter().filter_map(|(machine, ceiling)| {
-            let address = Address::Lease(*machine);
-            let is_higher = previous.and_then(|previous| previous.lineage.freed.get(machine)) != Some(ceiling);
-            (is_higher || record.lists(&address) && is_new(&address)).then_some((address, *ceiling))
+        let due = record.ownership.freed.iter().filter(|(machine, freed)| {
+            let is_done = |previous: &PoolRecord| {
+                previous.pool.machine_ids.contains(**machine) && previous.ownership.freed.get(machine) == Some(freed)
+            };
+            record.pool.machine_ids.contains(**machine) && !stored.as_ref().is_some_and(|(it, _)| is_done(it))
         });
-        let (addresses, ceilings): (Vec<_>, Vec<_>) = due.unzip();
-        let objects = self.read_all(&addresses).await?;
-        let unlisted: Vec<_> = objects.into_iter().filter(|(address, _)| !record.lists(address)).collect();
-        self.start_objects(&unlisted, stored, &record.pool).await?;
-        concurrently(addresses.iter().zip(ceilings), |(address, freed)| {
+        let due: Vec<_> = due.map(|(machine, freed)| (Address::Lease(*machine), *freed)).collect();
+        concurrently(&due, |&(ref address, freed)| {
             self.revise(address, move |found| match found {
                 Some(Record::Lease(Lease { ceiling: Some(ceiling), .. })) if ceiling >= freed => Ok(None),
                 Some(Record::Lease(Lease { ceiling: Some(_), .. })) => Ok(Some(Record::Lease(Lease::unheld(freed)))),
@@ -120,7 +115,7 @@ impl<S: Store> Admin<'_, S> {
         stored: &StoredPool,
         pool: &Pool,
         is_frozen: bool,
-        source: Option<&Source<'_>>,
+        source: Option<&Export>,
     ) -> Result<(), AdminError> {
         let shard = pool.shard;
         for (name, generator) in &pool.generators {
@@ -143,7 +138,12 @@ impl<S: Store> Admin<'_, S> {
                 if is_new && !stored.as_ref().is_some_and(|(previous, _)| previous.lists(&address)) {
                     counter.frozen = is_frozen.then_some(Frozen::Exported);
                 }
-                source.inspect(|source| source.raise_counter(name, blocks.store, &mut counter));
+                if let Some(export) = source {
+                    // This cluster's own freeze has ended, or it is the source's, in a Redis that both share.
+                    counter.frozen.take_if(|why| *why == Frozen::Exported && !is_frozen);
+                    counter.close(export.counters.get(name).and_then(|exported| exported.closed));
+                    export.marks(name).for_each(|(lane, mark)| counter.raise(lane, mark));
+                }
                 // The freeze that was read must not be one that came after this command's reading of the record.
                 if counter.frozen != found.frozen
                     && let Err(error) = self.expect_pool(stored).await
@@ -162,10 +162,16 @@ impl<S: Store> Admin<'_, S> {
 }
 
 /// Whether a counter that the record does not list may have been in use before a restore.
-pub(super) fn may_be_forgotten(address: &Address, stored: &StoredPool, pulse: Option<&PulseReading>) -> bool {
+pub(super) fn may_be_forgotten(
+    address: &Address,
+    stored: &StoredPool,
+    source: Option<&Export>,
+    pulse: Option<&PulseReading>,
+) -> bool {
+    let Address::Counter(name, store) = address else { return false };
     stored.as_ref().is_some_and(|(record, _)| record.may_lack_generators)
-        || matches!(address, Address::Counter(_, CounterStore::Pool))
-            && pulse.is_some_and(|it| it.may_hide_generators())
+        || source.is_some_and(|export| export.may_lack_generators() && !export.counters.contains_key(name))
+        || *store == CounterStore::Pool && pulse.is_some_and(|it| it.may_hide_generators())
 }
 
 /// Missing or blank.

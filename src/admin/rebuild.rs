@@ -113,7 +113,7 @@ impl<S: Store> Admin<'_, S> {
             } else {
                 // In a pool that 0.1.0 froze, the counters alone say that thawing needs --force.
                 counter.frozen = counter.frozen.filter(|_| !plan.record.is_handed_over).or(Some(Frozen::Lost));
-                rebuilt.frozen.push(name.clone());
+                rebuilt.frozen.extend(counter.awaits_advance().then(|| name.clone()));
             }
             self.replace(plan, address, reply, Record::Counter(Some(counter))).await?;
         }
@@ -165,7 +165,7 @@ impl Rebuild<'_> {
         let exported = self.export.map(|export| export.ceiling).filter(|ceiling| Some(*ceiling) > quarantine);
         // A Lease that somebody else wrote proves nothing, but its ceiling is not lowered either.
         let stored = if let Some((Record::Lease(stored), _)) = &reply.found { stored.ceiling } else { None };
-        let ceiling = reached.max(exported).max(stored).max(record.lineage.freed.values().copied().max());
+        let ceiling = reached.max(exported).max(stored).max(record.ownership.freed.values().copied().max());
         (ceiling > lease.ceiling).then_some(Lease { holder: None, ceiling })
     }
 

@@ -10,7 +10,7 @@ use super::lost_key::KeyChoice;
 use super::rebuild::{Rebuild, Resumed};
 use super::{Admin, AdminError, Export, StoredPool, objects_of, until_settled};
 use crate::id::key::PoolKey;
-use crate::pool::{Kind, Name, Pool, PoolFile};
+use crate::pool::{Kind, Name, Pool, PoolFile, Share};
 use crate::record::{Address, PoolRecord};
 use crate::store::Store;
 use crate::time::UnixMs;
@@ -58,8 +58,7 @@ impl<S: Store> Admin<'_, S> {
         new_key: &PoolKey,
         options: RecoverOptions,
     ) -> Result<Recovered, AdminError> {
-        let reply = self.read(&Address::Pool).await?;
-        let (store_time, stored) = (reply.time, reply.pool());
+        let (stored, store_time) = self.read_pool().await?;
         let is_copy = self.is_copy(&stored).await?;
         let is_stale = is_copy || stored.is_none();
         let export = remains.export.as_ref();
@@ -68,6 +67,13 @@ impl<S: Store> Admin<'_, S> {
             return Err(AdminError::Invalid(
                 "there is no pool record to go by; if this is the right place, give an export, the pool \
                  file as --config, or both"
+                    .into(),
+            ));
+        }
+        if stored.is_none() && remains.file.is_none() && export.is_some_and(|export| export.request.is_some()) {
+            return Err(AdminError::Unsafe(
+                "this export answers a request, and recovering it here would make a second source. If its source is \
+                 the pool that was lost, give that cluster's pool file as --config"
                     .into(),
             ));
         }
@@ -86,7 +92,7 @@ impl<S: Store> Admin<'_, S> {
                     .into(),
             );
         }
-        record.check_code_lengths(&record.pool).map_err(AdminError::Unsafe)?;
+        record.check_lost_codes(previous.map(Rc::as_ref)).map_err(AdminError::Unsafe)?;
         report.changes.extend(key.change());
         if is_stale {
             report.changes.push(if is_copy { "record: the copy becomes the pool" } else { "record: rebuilt" }.into());
@@ -119,7 +125,7 @@ impl<S: Store> Admin<'_, S> {
                 report.warnings.extend(self.start_marks(&record.pool).await?);
                 self.settle_counters(&stored, &record.pool, record.is_handed_over, None).await?;
             }
-            self.store_record(&stored, &record).await?;
+            self.store_record(&stored, None, &record).await?;
             if is_key_last {
                 self.store_key(&key).await?;
             }
@@ -143,23 +149,38 @@ impl<S: Store> Admin<'_, S> {
             if given.is_ok_and(|given| given.intersection(&previous.pool.machine_ids).is_empty()) {
                 return Err(AdminError::Unsafe(format!(
                     "the pool file has none of the machine IDs {}, so the {} is of another cluster, whose IDs this \
-                     one would repeat; to move a pool, use `sideflake import`",
+                     one would repeat; to move a pool, use `sideflake import --request`",
                     previous.pool.machine_ids,
                     if stored.is_some() { "stored record" } else { "export" }
                 )));
             }
         }
-        if let (Some((record, _)), Some(export)) = (stored, &remains.export) {
+        let mut previous = previous.cloned();
+        if let Some(previous) = previous.as_mut().filter(|_| is_stale) {
+            previous.pool = file.retire_redefined(&previous.pool);
+        }
+        if let (Some(record), Some(export)) = (previous.as_mut().filter(|_| stored.is_some()), &remains.export) {
+            record.catch_up_with(&export.record);
             let mut later = export.record.pool.clone();
             later.generators.retain(|name, _| !record.pool.generators.contains_key(name));
             let mut later = PoolFile::from(&later);
             later.0.retain(|key, _| key == "generators");
-            file = file.over(&later).over(&PoolFile::from(&record.pool));
+            file = file.over(&later);
         }
-        let mut record = PoolRecord::new(self.resolve(&file, previous)?.pool, key, previous);
-        record.lineage.check_machine_ids(&record.pool).map_err(AdminError::Unsafe)?;
-        record.lineage.check_shard(&record.pool).map_err(AdminError::Unsafe)?;
-        record.incarnation = None;
+        let mut record = PoolRecord::new(self.resolve(&file, previous.as_ref())?.pool, key, previous.as_ref());
+        // A pool file does not show what else its cluster owned. A retired cluster stays retired.
+        let listed = previous.map(|previous| Share::of(&previous.pool.machine_ids, None));
+        if listed.is_none() {
+            record.ownership.owned = Share::of(&record.pool.machine_ids, Some(record.pool.shard));
+        }
+        if let Some(objection) = record.ownership.objection(&listed.unwrap_or_default().lack(&record.used())) {
+            return Err(AdminError::Unsafe(format!(
+                "as far as the backup knows, {objection}. Recover with a pool file that keeps to that; \
+                 afterwards `sideflake import --take-back` can claim the rest"
+            )));
+        }
+        // Its token may have been spent since.
+        (record.incarnation, record.ownership.request) = (None, None);
         record.may_lack_generators |= is_stale && remains.file.is_none();
         Ok(record)
     }
@@ -210,7 +231,8 @@ fn caveat_of_settings(remains: &Remains, has_record: bool) -> Option<String> {
         }
         (Some(_), false) => {
             "nothing can check the pool file against the lost record: it must define the shard and every generator \
-             as before. If `export --freeze` had frozen the pool, run that again"
+             as before, and the cluster now owns only the machine IDs and the shard that it lists. If `export --freeze` \
+             had frozen the pool, run that again"
         }
         (Some(_), true) => return None,
     };

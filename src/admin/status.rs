@@ -43,9 +43,7 @@ pub struct CounterStatus {
 
 impl<S: Store> Admin<'_, S> {
     pub async fn status(&self) -> Result<Status, AdminError> {
-        let reply = self.read(&Address::Pool).await?;
-        let store_time = reply.time;
-        let stored = reply.pool();
+        let (stored, store_time) = self.read_pool().await?;
         let is_copy = self.is_copy(&stored).await?;
         let (record, _) = stored.ok_or(AdminError::NoPool)?;
         let pulse = match self.read_pulse(record.pool.restores).await {

@@ -7,8 +7,8 @@ use std::path::Path;
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
 use super::exit::WrongInput;
-use crate::admin::Export;
 use crate::pool::{MAX_FILE_BYTES, PoolFile};
+use crate::record::{Export, Request};
 
 const MAX_EXPORT_BYTES: usize = 4 * 1024 * 1024;
 
@@ -61,8 +61,18 @@ pub fn pool_file(path: Option<&Path>) -> Result<PoolFile, WrongInput> {
 }
 
 pub fn export(path: &Path) -> Result<Export, WrongInput> {
-    Export::from_json(&text(path, MAX_EXPORT_BYTES)?)
-        .map_err(|problem| WrongInput(format!("cannot use the export {}: {problem}", path.display())))
+    document(path, "export", Export::from_json)
+}
+
+pub fn request(path: &Path) -> Result<Request, WrongInput> {
+    document(path, "request", Request::from_json)
+}
+
+fn document<T>(path: &Path, what: &str, parse: fn(&str) -> Result<T, String>) -> Result<T, WrongInput> {
+    let text = text(path, MAX_EXPORT_BYTES)?;
+    let parsed =
+        if text.is_empty() { Err("it is empty; see why the command before failed".into()) } else { parse(&text) };
+    parsed.map_err(|problem| WrongInput(format!("cannot use the {what} {}: {problem}", path.display())))
 }
 
 pub fn unreadable(path: &Path, error: &io::Error) -> WrongInput {

@@ -6,7 +6,7 @@ use std::os::unix::fs::OpenOptionsExt;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
-use clap::Args;
+use clap::{ArgGroup, Args};
 
 use super::exit::WrongInput;
 use super::input;
@@ -101,13 +101,14 @@ impl Retire {
     }
 }
 
-/// Write the pool's generators, counters and key, for `import`. The result is a secret
+/// Write a backup of the pool, or answer another cluster's request. The result is a secret
 #[derive(Args)]
-#[command(
-    after_help = "Example:\n  sideflake export --freeze --output pool.export --store kubernetes --namespace shop"
-)]
+#[command(after_help = "Example:\n  sideflake export --output backup.json --store kubernetes --namespace shop")]
 pub struct Export {
-    /// Stop this pool's counters, so that the target can take over its shard
+    /// Give what this `import --request` asks for to its cluster; - is standard input
+    #[arg(long = "for", value_name = "REQUEST")]
+    request: Option<PathBuf>,
+    /// Stop this pool's counters. With --for, hand all of its shards over
     #[arg(long)]
     freeze: bool,
     /// A new file that only its owner can read [default: standard output]
@@ -118,7 +119,13 @@ pub struct Export {
 impl Export {
     pub async fn run(self, settings: &Settings) -> Result<()> {
         let (stores, place) = settings.chosen_stores().await?;
-        let export = async || place.name_in(admin(&stores).export(self.freeze).await);
+        let request = self.request.as_deref().map(input::request).transpose()?;
+        let export = async || {
+            let Some(request) = &request else { return place.name_in(admin(&stores).export(self.freeze).await) };
+            let export = place.name_in(admin(&stores).export_for(request, self.freeze).await)?;
+            print_to_stderr(format_args!("{place} gives {} to {}", export.granted(), request.target.escape_debug()));
+            Ok(export)
+        };
         let Some(path) = self.output.as_ref().filter(|path| path.as_os_str() != "-") else {
             let text = export().await?.to_json();
             // As after `> file`, where the shell has made the file readable by all.
@@ -144,34 +151,64 @@ impl Export {
     }
 }
 
-/// Create or raise this pool from an export. Run it before the first `apply`
+/// Get the pool, machine IDs or a shard from another cluster. Run it before the first `apply`
 #[derive(Args)]
 #[command(
-    after_help = "Example:\n  printf 'machine_ids: 256-511\\nshard: 1/2\\n' | sideflake import pool.export --config - --store kubernetes"
+    group(ArgGroup::new("step").required(true).args(["file", "request", "take_back"])),
+    after_help = "Example:
+  KUBECONFIG=green sideflake import --request --config green.yaml --store kubernetes |
+    KUBECONFIG=blue sideflake export --for - --store kubernetes |
+    KUBECONFIG=green sideflake import - --store kubernetes"
 )]
 pub struct Import {
-    /// The export, or - for standard input
-    file: PathBuf,
+    /// The export that answers this pool's request, or - for standard input
+    file: Option<PathBuf>,
+    /// Print a request for the source's `export --for`
+    #[arg(long)]
+    request: bool,
     /// A pool file with this cluster's own machine_ids and shard
     #[arg(long, value_name = "FILE")]
     config: Option<PathBuf>,
-    /// No sidecar will ever run at the source again, so its machine IDs may be used here
-    #[arg(long)]
+    /// No sidecar will ever run at the source again, so ask for all that it owns
+    #[arg(long, conflicts_with = "take_back")]
     source_retired: bool,
     /// Create the pool although the export is over a day old: no pool was ever made from it
-    #[arg(long)]
+    #[arg(long, conflicts_with_all = ["request", "take_back"])]
     create: bool,
+    /// With no export, own the machine_ids and shard of --config, or else the pool's own, and end a freeze
+    #[arg(long)]
+    take_back: bool,
+    /// Take them although they are another cluster's: that one is gone for good
+    #[arg(long, conflicts_with_all = ["file", "request"])]
+    force: bool,
 }
 
 impl Import {
     pub async fn run(self, settings: &Settings) -> Result<()> {
         let (stores, place) = settings.chosen_stores().await?;
-        let source = input::export(&self.file)?;
+        let (admin, export) = (admin(&stores), self.file.as_deref().map(input::export).transpose()?);
         let own = input::pool_file(self.config.as_deref())?;
-        if !self.create {
-            place.name_in(admin(&stores).check_may_create(&source).await)?;
+        if let Some(export) = export {
+            if !self.create {
+                place.name_in(admin.check_may_create(&export).await)?;
+            }
+            let own = export.request.as_ref().map_or(own.clone(), |request| own.over(&request.settings));
+            let report = place.name_in(admin.check_and_import(&export, &own, self.source_retired).await)?;
+            print_report(&place, if report.changes.is_empty() { "was imported before" } else { "is imported" }, &report)
+        } else if self.request {
+            let request = admin.request(&own, self.source_retired, &place.to_string(), rand::random()).await;
+            print(place.name_in(request)?.to_json())
+        } else {
+            let taken = place.name_in(admin.take_back(self.config.is_some().then_some(&own), self.force).await)?;
+            if taken.has_shards() {
+                print_to_stderr(
+                    "warning: each counter is lost until `sideflake advance` has passed both clusters' IDs",
+                );
+            }
+            match taken.is_empty() {
+                true => print(format_args!("{place} owns that already, and counts if it owns its shard")),
+                false => print(format_args!("{place} has taken back {taken}")),
+            }
         }
-        let report = place.name_in(admin(&stores).check_and_import(&source, &own, self.source_retired).await)?;
-        print_report(&place, "is imported", &report)
     }
 }

@@ -12,8 +12,8 @@ use super::place::Place;
 use super::settings::Settings;
 use super::table::table;
 use crate::admin::{self, CounterStatus, PulseReading};
-use crate::pool::{MachineIds, PoolFile, Restores, value};
-use crate::record::{Frozen, Lease, LeaseState, StoreError};
+use crate::pool::{MachineIds, PoolFile, Restores, Share, value};
+use crate::record::{Frozen, Lease, LeaseState, Ownership, StoreError};
 use crate::reserve::ways_on;
 use crate::time::duration_text;
 
@@ -85,6 +85,8 @@ fn as_json(place: &Place, status: &admin::Status) -> Value {
         "store_time": status.store_time.to_string(),
         "copy": status.is_copy,
         "frozen": status.record.is_handed_over,
+        "owns": status.record.ownership.owned,
+        "grants": status.record.ownership.grants,
         "created": status.record.created,
         "pulse": pulse,
         "key_fingerprint": status.record.key_fingerprint,
@@ -94,7 +96,7 @@ fn as_json(place: &Place, status: &admin::Status) -> Value {
     })
 }
 
-/// What the tables do not show: a copy, a freeze, generators of a later version, overdue holders, the pulse, doubts and skips.
+/// What the tables do not show: a copy, moves, generators of a later version, overdue holders, the pulse, doubts and skips.
 fn notes(status: &admin::Status) -> Vec<String> {
     let seconds = |time: Duration| duration_text(Duration::from_secs(time.as_secs()));
     let mut notes = Vec::new();
@@ -102,8 +104,13 @@ fn notes(status: &admin::Status) -> Vec<String> {
         notes.push("copy: sidecars refuse this pool; once its source is gone, run `sideflake recover`".into());
     }
     if status.record.is_handed_over {
-        notes.push("frozen: `export --freeze` has handed this pool's shard to another cluster".into());
+        notes.push("frozen: `export --freeze` has stopped this pool's counters".into());
     }
+    let Ownership { owned, grants, .. } = &status.record.ownership;
+    notes.extend(status.record.is_retired().then(|| "retired: sidecars refuse this pool".into()));
+    notes.extend((*owned != Share::all()).then(|| format!("owns: {owned}")));
+    let grants = grants.values().filter(|grant| !grant.share.is_empty());
+    notes.extend(grants.map(|grant| format!("gave: {} to {}", grant.share, grant.to.escape_debug())));
     notes.extend(status.record.unknown_generators.values().map(|reason| format!("unknown: {reason}")));
     let overdue = status.leases.iter().filter(|(_, lease)| status.is_overdue(lease.as_ref()));
     let overdue: MachineIds = overdue.map(|(machine, _)| *machine).collect();

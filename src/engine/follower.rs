@@ -6,7 +6,7 @@ use std::time::Duration;
 use rand::SeedableRng;
 use rand::rngs::SmallRng;
 
-use crate::record::{Address, Call, Outcome, PoolRecord, StoreError};
+use crate::record::{Address, Call, Outcome, PoolRecord, Record, StoreError};
 use crate::refusal::Code;
 use crate::reserve::{Action, Backoff, CALL_TIMEOUT, Cause, RecordReading, Stall, StoreClock, Trouble};
 use crate::time::{Now, Uptime};
@@ -130,6 +130,10 @@ impl Follower {
             Err(error) => return RecordReading::Unanswered(error.to_string()),
         };
         let store_time = reply.time;
+        if matches!(reply.found, Some((Record::Request(_), _))) {
+            let detail = format!("{} waits for the export that answers its `sideflake import --request`", self.place);
+            return RecordReading::Lacking(Cause::Missing, detail);
+        }
         let Some((record, version)) = reply.pool().filter(|(record, _)| !record.is_pending()) else {
             let detail = format!(
                 "there is no pool record for {}; `sideflake apply` or the Helm chart creates a new pool, and \
@@ -142,6 +146,10 @@ impl Follower {
             let detail = "the pool record is a copy or was written by somebody else, as after a restore from a backup, and \
                 its source may have issued more or may still run; once the source is gone and its sidecars have stopped, run `sideflake recover`";
             return RecordReading::Lacking(Cause::Copy, detail.into());
+        }
+        if record.is_retired() {
+            let detail = "this cluster was retired, and its machine IDs are another's; ask there";
+            return RecordReading::Lacking(Cause::Unusable, detail.into());
         }
         // An unchanged record stays the same `Rc`, which spares each generator a comparison.
         let known = self.record.clone().filter(|known| Rc::ptr_eq(known, &record) || *known == record);

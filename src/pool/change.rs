@@ -57,6 +57,19 @@ impl PoolFile {
         Self(merged)
     }
 
+    /// `backup`, with those generators retired that this later file defines in another way.
+    pub fn retire_redefined(&self, backup: &Pool) -> Pool {
+        let later = self.over(&Self::from(backup)).check().or_else(|_| self.check()).unwrap_or_default();
+        let mut pool = backup.clone();
+        for (name, old) in &mut pool.generators {
+            let is_given = self.0.get("generators").is_some_and(|listed| listed.get(name.as_str()).is_some());
+            if is_given && later.generators.get(name).is_some_and(|new| !new.is_defined_as(old)) {
+                *old = old.retired();
+            }
+        }
+        pool
+    }
+
     fn extend(&self, stored: &Pool) -> Result<Resolved, ChangeError> {
         let before = Self::from(stored);
         let mut pool = self.over(&before).check().map_err(ChangeError::Invalid)?;
@@ -149,10 +162,14 @@ impl Pool {
         let describe = |(name, old): (&Name, &GeneratorSpec)| {
             let Some(new) = next.generators.get(name).filter(|new| !new.succeeds(old)) else { return Vec::new() };
             let is_same_kind = old.kind_name() == new.kind_name();
+            let way = match old.is_retired {
+                true => "give its kind and all its settings, to define it anew".into(),
+                false => format!("run `sideflake retire {name}` first"),
+            };
             differences(&old.fields, &new.fields)
                 .filter(|(key, ..)| !FREE_KEYS.contains(&key.as_str()) && (is_same_kind || *key == "kind"))
                 .map(|(key, old, new)| {
-                    format!("generators.{name}.{key}: {old} cannot become {new}; keep it, and add a generator under a new name, or run `sideflake retire {name}` first")
+                    format!("generators.{name}.{key}: {old} cannot become {new}; keep it, and add a generator under a new name, or {way}")
                 })
                 .collect()
         };

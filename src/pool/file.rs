@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::reader::{Mapping, Problems, Reader, choose};
@@ -13,7 +14,7 @@ pub const MAX_FILE_BYTES: usize = 256 * 1024;
 const MAX_GENERATORS: usize = 100;
 
 /// A pool file as written: well-formed, but not checked, and perhaps only part of a pool.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct PoolFile(pub Mapping);
 
 impl PoolFile {

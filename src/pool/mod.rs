@@ -6,11 +6,13 @@ mod file;
 mod generator;
 mod kind;
 mod lookup;
+mod lost_codes;
 mod machine_ids;
 mod name;
 mod reader;
 mod settings;
 mod shard;
+mod share;
 mod stored;
 mod succession;
 pub mod value;
@@ -24,11 +26,13 @@ pub use change::{ChangeError, Resolved};
 pub use file::{MAX_FILE_BYTES, PoolFile};
 pub use generator::GeneratorSpec;
 pub use kind::{BlockFormat, BlockKind, Blocks, Candidates, ChanceKind, CheckKind, CounterStore, Kind, SpanKind};
+pub use lost_codes::LostCodes;
 pub use machine_ids::MachineIds;
 pub use name::Name;
 pub use reader::Problems;
 pub use settings::alphabet;
 pub use shard::Shard;
+pub use share::Share;
 pub use stored::{StoredSettings, UnknownSettings};
 
 /// A pool's checked settings.

@@ -34,6 +34,39 @@ impl Shard {
     pub fn overlaps(self, other: Self) -> bool {
         (0..other.count).any(|step| (self.index + step * self.count) % other.count == other.index)
     }
+
+    /// The values that are in both, unless there are none or they are too fine a shard.
+    pub fn common(self, other: Self) -> Option<Self> {
+        let count = (self.count..=Self::MAX_COUNT).step_by(self.count as usize).find(|it| it % other.count == 0)?;
+        self.parts(count / self.count).find(|part| part.is_within(other))
+    }
+
+    /// Its values that are not in `other`, unless they need too fine shards.
+    pub fn without(self, other: Self) -> Option<Vec<Self>> {
+        if self.is_within(other) {
+            return Some(Vec::new());
+        } else if !self.overlaps(other) {
+            return Some(vec![self]);
+        }
+        let finer = self.common(other)?.count / self.count;
+        let factor = (2..=finer).find(|factor| finer % factor == 0)?;
+        Some(self.parts(factor).map(|part| part.without(other)).collect::<Option<Vec<_>>>()?.concat())
+    }
+
+    pub fn halves(self) -> Option<[Self; 2]> {
+        let mut parts = self.parts(2).filter(|part| part.count <= Self::MAX_COUNT);
+        Some([parts.next()?, parts.next()?])
+    }
+
+    /// Every shard that it is within.
+    pub fn and_coarser(self) -> impl Iterator<Item = Self> {
+        let counts = (1..=self.count).filter(move |count| self.count % count == 0);
+        counts.map(move |count| Self { index: self.index % count, count })
+    }
+
+    fn parts(self, number: u64) -> impl Iterator<Item = Self> {
+        (0..number).map(move |part| Self { index: self.index + part * self.count, count: self.count * number })
+    }
 }
 
 impl Default for Shard {

@@ -50,7 +50,7 @@ impl StoredSettings {
     }
 }
 
-fn read_generator(name: &Name, settings: &Value) -> Result<GeneratorSpec, String> {
+pub(super) fn read_generator(name: &Name, settings: &Value) -> Result<GeneratorSpec, String> {
     let mut problems = Problems::default();
     let given = settings.as_object().cloned().unwrap_or_default();
     let generator = GeneratorSpec::read(Reader::new(String::new(), &given, &mut problems));

@@ -5,6 +5,7 @@ use std::rc::Rc;
 use serde::{Deserialize, Serialize};
 
 use super::fields::{self, Fields};
+use super::upgrade::is_of_lineage;
 use super::{Address, Counter, Mark, PoolRecord, Record, Version};
 use crate::id::key::PoolKey;
 
@@ -28,13 +29,14 @@ impl Record {
     /// Those of the fields that it was read from which a later version added.
     pub fn unknown_among(&self, fields: &Fields) -> Fields {
         let (known, mut unknown) = (self.to_fields(), fields.clone());
-        unknown.retain(|name, _| !known.contains_key(name));
+        unknown.retain(|name, _| !known.contains_key(name) && !(matches!(self, Self::Pool(_)) && is_of_lineage(name)));
         unknown
     }
 
     pub fn to_fields(&self) -> Fields {
         let mut fields = match self {
             Self::Pool(record) => record.to_fields(),
+            Self::Request(nonce) => Fields::from([("request".into(), nonce.clone())]),
             Self::Key(key) => Fields::from([("key".into(), hex::encode(key.0))]),
             Self::Lease(lease) => fields::write(lease),
             Self::Pulse(pulse) => fields::write(pulse),
@@ -49,7 +51,10 @@ impl Record {
     pub fn from_fields(address: &Address, fields: &Fields) -> Result<Self, String> {
         check_format(fields::read::<Header>(fields)?.format.unwrap_or(FORMAT), FORMAT)?;
         Ok(match address {
-            Address::Pool => Self::Pool(Rc::new(PoolRecord::from_fields(fields)?)),
+            Address::Pool => match fields.get("request").filter(|_| !fields.contains_key("key_fingerprint")) {
+                Some(nonce) => Self::Request(nonce.clone()),
+                None => Self::Pool(Rc::new(PoolRecord::from_fields(fields)?)),
+            },
             Address::Key => {
                 let key = fields.get("key").and_then(|key| PoolKey::parse(key.as_bytes()));
                 Self::Key(key.ok_or("its `key` must be 32 bytes, or 64 hex digits")?)

@@ -9,14 +9,18 @@
 
 mod address;
 mod counter;
+mod export;
 mod fields;
 mod format;
+mod handover;
 mod lease;
-mod lineage;
 mod mark;
+mod ownership;
 mod pool;
 mod pulse;
+mod request;
 mod stored_as;
+mod upgrade;
 mod usage;
 mod version;
 
@@ -24,13 +28,15 @@ use std::rc::Rc;
 
 pub use address::Address;
 pub use counter::{Counter, Frozen, Lane};
+pub use export::Export;
 pub use fields::Fields;
 pub use format::check_format;
 pub use lease::{Lease, LeaseState};
-pub use lineage::Lineage;
 pub use mark::{Mark, Seen};
+pub use ownership::{Grant, Ownership};
 pub use pool::PoolRecord;
 pub use pulse::Pulse;
+pub use request::Request;
 pub use usage::Usage;
 pub use version::Version;
 
@@ -40,6 +46,8 @@ use crate::time::UnixMs;
 #[derive(Clone, Debug, PartialEq)]
 pub enum Record {
     Pool(Rc<PoolRecord>),
+    /// In place of the pool record, on an empty target of a move: the random part of its token.
+    Request(String),
     Key(PoolKey),
     Lease(Lease),
     Pulse(Pulse),

@@ -8,13 +8,13 @@ use jiff::civil::Date;
 use serde::{Deserialize, Serialize};
 
 use super::fields::{self, Fields};
-use super::stored_as::{comma_separated, is_default, label, millis, values};
-use super::{Address, Counter, Lane, Lease, Lineage, Version};
+use super::stored_as::{comma_separated, freeze, is_default, json, label, millis, values};
+use super::{Address, Counter, Lane, Lease, Ownership, Version};
 use crate::id::key::PoolKey;
-use crate::pool::{BlockKind, CounterStore, Name, Pool, StoredSettings, UnknownSettings};
+use crate::pool::{BlockKind, CounterStore, LostCodes, Name, Pool, Share, StoredSettings, UnknownSettings};
 use crate::time::UnixMs;
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct PoolRecord {
     /// Stored as JSON, together with the unknown generators and settings.
     #[serde(skip)]
@@ -33,15 +33,17 @@ pub struct PoolRecord {
     /// Set by `advance` and `import`. Sidecars drop the values that they hold below these.
     #[serde(default, rename = "floor", with = "values")]
     pub floors: BTreeMap<(Name, Lane), u64>,
-    #[serde(skip)]
-    pub lineage: Lineage,
-    /// `export --freeze` gave this pool's shard to another cluster.
-    #[serde(skip)]
+    #[serde(flatten, skip_deserializing)]
+    pub ownership: Ownership,
+    /// `export --freeze` has stopped this pool's counters, later ones too.
+    #[serde(default, rename = "frozen", with = "freeze")]
     pub is_handed_over: bool,
-    /// `recover` had no pool file, so a generator that the next one adds may have issued IDs before.
+    /// The record may be older than the truth, so a generator that the next pool file adds may have issued IDs before.
     #[serde(default, skip_serializing_if = "is_default")]
     pub may_lack_generators: bool,
-    /// The lengths of the codes that a lost key made.
+    #[serde(default, with = "json", skip_serializing_if = "is_default")]
+    pub lost_codes: LostCodes,
+    /// All that 0.2.0 noted of the codes that a lost key made.
     #[serde(default, with = "comma_separated")]
     pub lost_code_lengths: BTreeSet<usize>,
     /// The stored generators that this version cannot use, each with the reason. `pool` leaves them out.
@@ -56,20 +58,13 @@ impl PoolRecord {
     pub const PENDING: &str = "pending";
 
     pub fn new(pool: Pool, key: &PoolKey, previous: Option<&Self>) -> Self {
+        let previous = previous.cloned().unwrap_or_default();
         Self {
-            longest_lease: pool.lease_duration.max(previous.map_or(Duration::ZERO, |record| record.longest_lease)),
-            largest_skew: pool.max_clock_skew.max(previous.map_or(Duration::ZERO, |record| record.largest_skew)),
+            longest_lease: pool.lease_duration.max(previous.longest_lease),
+            largest_skew: pool.max_clock_skew.max(previous.largest_skew),
             key_fingerprint: key.fingerprint(),
-            incarnation: previous.and_then(|record| record.incarnation.clone()),
-            created: previous.and_then(|record| record.created),
-            floors: previous.map(|record| record.floors.clone()).unwrap_or_default(),
-            lineage: previous.map(|record| record.lineage.clone()).unwrap_or_default(),
-            is_handed_over: previous.is_some_and(|record| record.is_handed_over),
-            may_lack_generators: previous.is_some_and(|record| record.may_lack_generators),
-            lost_code_lengths: previous.map(|record| record.lost_code_lengths.clone()).unwrap_or_default(),
-            unknown_generators: previous.map(|record| record.unknown_generators.clone()).unwrap_or_default(),
-            unknown_settings: previous.map(|record| record.unknown_settings.clone()).unwrap_or_default(),
             pool,
+            ..previous
         }
     }
 
@@ -77,7 +72,6 @@ impl PoolRecord {
         let mut fields = fields::write(self);
         fields
             .insert("pool".into(), format!("{:#}", serde_json::Value::Object(self.unknown_settings.with(&self.pool))));
-        fields.extend(self.lineage.to_fields(&self.pool, self.is_handed_over));
         fields
     }
 
@@ -86,12 +80,14 @@ impl PoolRecord {
         let StoredSettings { pool, unknown: unknown_settings, unknown_generators } =
             StoredSettings::read(&settings.ok_or_else(|| fields::damaged("pool"))?)
                 .map_err(|problems| format!("this sideflake cannot use its settings; upgrade it:{problems}"))?;
-        let (lineage, is_handed_over) = Lineage::from_fields(fields, &pool)?;
         // The floors of a later version's generator may have another form.
         let generator_of = |name: &str| Some(name.strip_prefix("floor.")?.split('.').next()?.to_owned());
         let mut known = fields.clone();
         known.retain(|name, _| generator_of(name).is_none_or(|it| !unknown_generators.contains_key(it.as_str())));
-        Ok(Self { pool, unknown_generators, unknown_settings, lineage, is_handed_over, ..fields::read(&known)? })
+        let ownership = fields::read(fields)?;
+        let mut record = Self { pool, unknown_generators, unknown_settings, ownership, ..fields::read(&known)? };
+        record.upgrade(fields)?;
+        Ok(record)
     }
 
     pub fn is_pending(&self) -> bool {
@@ -102,9 +98,14 @@ impl PoolRecord {
         !self.is_pending() && version.is_copy(&self.incarnation)
     }
 
-    pub fn hand_over(&mut self) {
-        self.lineage.moves += u64::from(!self.is_handed_over);
-        self.is_handed_over = true;
+    /// What its sidecars issue from, so it must own all of that.
+    pub fn used(&self) -> Share {
+        Share::used_by(&self.pool, self.is_handed_over)
+    }
+
+    /// Whether it has given away machine IDs that it lists.
+    pub fn is_retired(&self) -> bool {
+        self.ownership.owned.among(&self.pool.machine_ids) != self.pool.machine_ids
     }
 
     pub fn lists(&self, address: &Address) -> bool {
@@ -124,7 +125,7 @@ impl PoolRecord {
     /// had, here or in a retired cluster. This record must have been read after the Lease.
     pub fn quarantine(&self, store_time: UnixMs) -> Lease {
         let reachable = store_time + self.longest_lease + self.largest_skew;
-        Lease::unheld(self.lineage.freed.values().copied().fold(reachable, UnixMs::max))
+        Lease::unheld(self.ownership.freed.values().copied().fold(reachable, UnixMs::max))
     }
 
     pub fn floor(&self, generator: &Name, lane: Lane) -> u64 {
@@ -141,18 +142,13 @@ impl PoolRecord {
         *floor = value.max(*floor);
     }
 
-    /// Codes of one length that two keys made collide by chance.
-    pub fn check_code_lengths(&self, pool: &Pool) -> Result<(), String> {
-        for (name, generator) in pool.generators.iter().filter(|(_, each)| each.kind.needs_key()) {
-            let length = generator.kind.shape_and_deny().map(|(shape, _)| shape.length);
-            if let Some(length) = length.filter(|length| self.lost_code_lengths.contains(length)) {
-                return Err(format!(
-                    "generators.{name}: a key that is lost made codes of {length} characters, and new ones could \
-                     collide with them; take it out of the pool file, and add a generator with another name and length"
-                ));
-            }
-        }
-        Ok(())
+    /// A generator that one of the `earlier` records has cannot be taken out, so it is not judged again.
+    pub fn check_lost_codes<'a>(&self, earlier: impl IntoIterator<Item = &'a Self> + Clone) -> Result<(), String> {
+        let mut generators = self.pool.generators.iter().filter(|(name, generator)| {
+            let mut known = earlier.clone().into_iter().filter_map(|record| record.pool.generators.get(*name));
+            !known.any(|known| known.is_defined_as(generator))
+        });
+        generators.try_for_each(|(name, generator)| self.lost_codes.check(&self.lost_code_lengths, name, generator))
     }
 
     /// Whether `key` is the one that this pool's codes were made with.

@@ -69,6 +69,58 @@ pub mod comma_separated {
     }
 }
 
+pub mod json {
+    use super::*;
+
+    pub fn serialize<S: Serializer>(value: &impl serde::Serialize, to: S) -> Result<S::Ok, S::Error> {
+        to.serialize_str(&serde_json::to_string(value).map_err(serde::ser::Error::custom)?)
+    }
+
+    pub fn deserialize<'de, T: serde::de::DeserializeOwned, D: Deserializer<'de>>(from: D) -> Result<T, D::Error> {
+        serde_json::from_str(&String::deserialize(from)?).map_err(D::Error::custom)
+    }
+}
+
+/// A pool's freeze, in the word of its counters.
+pub mod freeze {
+    use super::*;
+    use crate::record::Frozen;
+
+    pub fn serialize<S: Serializer>(is_frozen: &bool, to: S) -> Result<S::Ok, S::Error> {
+        serde::Serialize::serialize(&is_frozen.then_some(Frozen::Exported), to)
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(from: D) -> Result<bool, D::Error> {
+        String::deserialize(from).map(|_| true)
+    }
+}
+
+/// Most machine IDs share their ceiling, so each ceiling is stored once, as `field.{ceiling}`, with its machine IDs.
+pub mod ceilings {
+    use super::*;
+    use crate::id::grid::MachineId;
+    use crate::pool::MachineIds;
+    use crate::time::UnixMs;
+
+    pub fn serialize<S: Serializer>(ceilings: &BTreeMap<MachineId, UnixMs>, to: S) -> Result<S::Ok, S::Error> {
+        let mut groups = BTreeMap::<_, Vec<_>>::new();
+        ceilings.iter().for_each(|(machine, ceiling)| groups.entry(ceiling.0.to_string()).or_default().push(*machine));
+        to.collect_map(
+            groups.into_iter().map(|(ceiling, machines)| (ceiling, MachineIds::from_iter(machines).to_string())),
+        )
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(from: D) -> Result<BTreeMap<MachineId, UnixMs>, D::Error> {
+        let mut ceilings = BTreeMap::new();
+        for (ceiling, machines) in BTreeMap::<String, String>::deserialize(from)? {
+            let (ceiling, machines) =
+                (UnixMs(parse::<_, D::Error>(&ceiling)?), parse::<MachineIds, D::Error>(&machines)?);
+            ceilings.extend(machines.iter().map(|machine| (machine, ceiling)));
+        }
+        Ok(ceilings)
+    }
+}
+
 /// A counter's value for each lane, as `field[.{day}]`, or for each generator and lane, as `field.{generator}[.{day}]`.
 pub mod values {
     use super::*;

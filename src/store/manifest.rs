@@ -105,7 +105,7 @@ pub fn write(pool: &Name, address: &Address, expected: Option<&Version>, record:
     };
     let mut object = json!({"apiVersion": location.api_version, "kind": location.kind, "metadata": metadata});
     match record {
-        Record::Pool(_) | Record::Counter(_) | Record::Mark(_) => object["data"] = json!(fields),
+        Record::Pool(_) | Record::Request(_) | Record::Counter(_) | Record::Mark(_) => object["data"] = json!(fields),
         Record::Key(key) => object["data"] = json!({"key": ByteString(key.0.to_vec())}),
         Record::Lease(lease) => {
             let lasts = lease.ceiling.map(|ceiling| ceiling.since(now));

@@ -97,9 +97,7 @@ fn local_files_are_read_and_written_back_the_same() {
 fn an_imported_and_mended_pool_keeps_its_history() {
     let read = |file, address| read_local(file, &document(&format!("local/imported/{file}")), address).unwrap();
     let Record::Pool(record) = read("pool.json", Address::Pool) else { unreachable!() };
-    assert_eq!(record.lineage.machine_ids.to_string(), "0-1");
-    assert_eq!(Vec::from_iter(record.lineage.shards.iter().map(ToString::to_string)), ["0/2"]);
-    assert_eq!(record.lineage.moves, 1);
+    assert_eq!(record.ownership.owned.to_string(), "machine_ids 2 and up with shard 1/2");
     assert_eq!(record.check_key(Some(key())), Ok(key()));
     let Record::Counter(Some(mended)) = read("counter-order.json", counter_address("order")) else { unreachable!() };
     assert_eq!(mended.closed, Some(date(2026, 12, 30)));

@@ -90,8 +90,12 @@ impl Folder {
         self.run(async |admin| Ok(admin.export(freeze).await?.to_json()))
     }
 
-    fn import(&self, export: &str, own: &str) -> Result<(), AdminError> {
-        self.run(async |admin| admin.import(&Export::from_json(export).unwrap(), &file(own), false).await.map(drop))
+    /// Moves the pool here with a freeze, and gives the export.
+    fn take_from(&self, source: &Self, own: &str) -> Result<String, AdminError> {
+        let request = self.run(async |admin| admin.request(&file(own), false, "a folder", 1).await)?;
+        let text = source.run(async |admin| admin.export_for(&request, true).await)?.to_json();
+        self.run(async |admin| admin.import(&Export::from_json(&text).unwrap(), &file(""), false).await)?;
+        Ok(text)
     }
 }
 
@@ -103,12 +107,11 @@ fn assert_says_upgrade<T: std::fmt::Debug>(outcome: Result<T, AdminError>) {
 fn a_move_there_and_back_keeps_unknown_fields_and_settings() {
     let (blue, green) = (Folder::of_a_later_version(), Folder::empty());
     blue.apply("shard: 0/4").unwrap();
-    let text = blue.export(true).unwrap();
+    let text = green.take_from(&blue, "machine_ids: 2").unwrap();
     let export: Value = serde_json::from_str(&text).unwrap();
     assert_eq!([&export["record"]["later"], &export["counters"]["row"]["later"]], ["kept"; 2]);
     assert_eq!(Export::from_json(&text).unwrap().to_json(), text);
-    green.import(&text, "machine_ids: 2").unwrap();
-    blue.import(&green.export(true).unwrap(), "").unwrap();
+    blue.take_from(&green, "").unwrap();
 
     assert_eq!([&blue.fields("pool")["later"], &blue.fields("counter-row")["later"]], ["kept"; 2]);
     for fields in [&export["record"], &blue.fields("pool"), &green.fields("pool")] {
@@ -173,9 +176,9 @@ fn what_would_need_an_unknown_generators_counter_is_refused() {
     assert_says_upgrade(folder.apply("shard: 0/4"));
     assert_says_upgrade(folder.apply("machine_ids: 0-2"));
     assert_says_upgrade(folder.export(true));
-    assert_says_upgrade(Folder::empty().import(&folder.export(false).unwrap(), "{machine_ids: 2, shard: 1/2}"));
-    assert_says_upgrade(folder.import(&Folder::of_a_later_version().export(true).unwrap(), ""));
+    assert_says_upgrade(Folder::empty().take_from(&folder, "machine_ids: 2"));
     assert_eq!(folder.fields("pool"), before);
+    assert_says_upgrade(folder.take_from(&Folder::of_a_later_version(), ""));
 }
 
 /// 0.1.0 refuses a record with a setting that it does not know, so a later one must not be stored at its default.
@@ -186,17 +189,16 @@ fn every_kind_at_its_defaults_is_stored_as_0_1_0_stored_it() {
 }
 
 #[test]
-fn the_fields_of_moves_are_read_and_written_back_the_same() {
-    let read = |name| {
-        let fields: Fields = serde_json::from_value(document(&fixture(name))["fields"].take()).unwrap();
-        let record = Record::from_fields(&Address::Pool, &fields).unwrap();
-        assert_eq!((record.to_fields(), record.unknown_among(&fields)), (fields, Fields::new()));
-        let Record::Pool(record) = record else { unreachable!() };
-        record
-    };
-    let record = read("local/moved-on/pool.json");
-    assert!(record.is_handed_over && record.lineage.machine_ids.is_empty());
-    let machines = [MachineId(0), MachineId(1)];
-    assert_eq!(record.lineage.freed, machines.map(|machine| (machine, UnixMs(1_798_711_300_045))).into());
-    assert_eq!((&record.lineage.seen, record.lineage.moves), (&machines.map(|machine| (machine, 1)).into(), 3));
+fn a_lineage_is_written_back_as_ownership() {
+    let mut fields: Fields =
+        serde_json::from_value(document(&fixture("local/moved-on/pool.json"))["fields"].take()).unwrap();
+    let record = Record::from_fields(&Address::Pool, &fields).unwrap();
+    assert_eq!(record.unknown_among(&fields), Fields::new());
+    fields.retain(|name, _| !["machine_ids_elsewhere", "moves", "seen.1"].contains(&name.as_str()));
+    fields.extend([("owned.machine_ids".into(), "0-".into()), ("owned.shards".into(), String::new())]);
+    assert_eq!(record.to_fields(), fields);
+    assert_eq!(Record::from_fields(&Address::Pool, &fields).as_ref(), Ok(&record));
+    let Record::Pool(record) = record else { unreachable!() };
+    assert!(record.is_handed_over);
+    assert_eq!(record.ownership.freed, [0, 1].map(|machine| (MachineId(machine), UnixMs(1_798_711_300_045))).into());
 }

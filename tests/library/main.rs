@@ -19,4 +19,5 @@ mod pool_properties;
 mod portions;
 mod published;
 mod resp;
+mod shares;
 mod succession;

@@ -139,6 +139,7 @@ fn a_counter_that_an_export_froze_thaws_only_by_force() {
 
     // The pool record remembers the freeze when a counter no longer does, and after a forced thaw too.
     fs::remove_file(sandbox.record("counter-row")).unwrap();
+    assert_says(&sandbox.run(&["advance", "row", "--to", "5"]).success(), &["was lost"]);
+    assert_eq!(sandbox.run(&["status"]).success().matches("frozen (exported)").count(), 4);
     sandbox.run(&["advance", "row", "--to", "5"]).assert_fails(4, &["export", "--force"]);
-    assert_eq!(sandbox.run(&["advance", "row", "--to", "5", "--force"]).success(), "row: next is 5 (was lost)\n");
 }

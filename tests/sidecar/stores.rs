@@ -42,12 +42,16 @@ fn every_command_names_its_store() {
     let folder = |sandbox: &Sandbox| format!("the folder {}", sandbox.path("store/default").display());
     sandbox.run(&["status"]).assert_fails(1, &["no pool record", &folder(&sandbox)]);
     assert_says(&sandbox.apply(POOL).success(), &["pool default", &folder(&sandbox)]);
-    let export = target.path("export");
-    for command in ["status", "status --json", "advance row --to 5", "export", "export --freeze --output file"] {
+    let request = target.run(&["import", "--request", "--source-retired"]).success();
+    assert_says(&request, &[&folder(&target)]);
+    sandbox.write("request", &request);
+    for command in
+        ["status", "status --json", "advance row --to 5", "export", "export --for request --freeze --output file"]
+    {
         let outcome = sandbox.run(&command.split(' ').collect::<Vec<_>>());
         assert_says(&(outcome.stderr.clone() + &outcome.success()), &[&folder(&sandbox)]);
     }
-    fs::rename(sandbox.path("file"), export).unwrap();
+    fs::rename(sandbox.path("file"), target.path("export")).unwrap();
     assert_says(&target.run(&["import", "export", "--source-retired"]).success(), &[&folder(&target)]);
 }
 

@@ -48,13 +48,14 @@ pub const ACCIDENTS: [(&str, Fault); 9] = [
 ];
 
 /// Some are listed twice, to make them likelier.
-pub const MOVES: [(&str, Fault); 7] = [
+pub const MOVES: [(&str, Fault); 8] = [
     ("operator: move to another cluster", moves::move_on),
     ("operator: move to another cluster", moves::move_on),
     ("operator: move to another cluster", moves::move_on),
     ("operator: earlier cluster wound up", moves::wind_up),
-    ("operator: export replayed", moves::replay),
-    ("operator: advance on a frozen pool", moves::thaw),
+    ("operator: request or export replayed", moves::replay),
+    ("operator: apply of any numbers", moves::reach_out),
+    ("operator: freeze or thaw with no move", moves::thaw),
     ("operator: racing apply", operator::apply),
 ];
 

@@ -21,7 +21,7 @@ use schedule::Schedule;
 const USUAL_SCHEDULES: u64 = 3000;
 
 /// A run that never met one of these would prove less than it seems to.
-const OUTCOMES: [&str; 20] = [
+const OUTCOMES: [&str; 24] = [
     "Lease claimed",
     "Lease taken back",
     "Lease lost",
@@ -37,6 +37,10 @@ const OUTCOMES: [&str; 20] = [
     "pool imported",
     "pool moved back",
     "three clusters",
+    "four clusters",
+    "grant passed on",
+    "grant refused",
+    "source retired",
     "import refused",
     "no_lease",
     "clock_backward",

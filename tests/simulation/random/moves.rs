@@ -1,28 +1,31 @@
-//! Moves between three clusters, with the slips that the commands must catch.
-//!
-//! An export is good for one move, and a source never learns of its target. So each move starts at the newest cluster,
-//! and only that one is given machine IDs and shards that others have had. All else is left to the commands.
+//! Moves between any two clusters. The operator asks for any numbers, stops halfway, and gives any request or export
+//! to any cluster at any later time. All that it keeps is its word: a source that it calls retired has no sidecars.
 
 use rand::RngExt;
 use rand::seq::IndexedRandom;
 use serde_json::{Value, json};
 use sideflake::admin::{AdminError, Export};
-use sideflake::pool::MachineIds;
-use sideflake::record::{Address, Frozen};
+use sideflake::id::grid::MachineId;
+use sideflake::pool::{MachineIds, Share};
+use sideflake::record::{Address, Frozen, Request};
 
 use super::schedule::{Schedule, pool_file};
-use crate::world::{Fate, Order, SECOND, whole_millis};
+use crate::world::{CLUSTERS, Fate, Order, Printed, SECOND, whole_millis};
 
 /// In one run, since they are costly.
-const MOST_MOVES: usize = 8;
+const MOST_MOVES: usize = 10;
+/// Every generator has room for these.
+const MACHINE_IDS: u32 = 32;
+const SHARDS: [&str; 8] = ["0/1", "0/2", "1/2", "0/4", "1/4", "2/4", "3/4", "1/3"];
 
 #[derive(Default)]
 pub struct Moves {
     newest: usize,
-    /// Clusters whose sidecars have stopped for good, unless the pool moves back there.
-    retired: [bool; 3],
-    /// Each import that succeeded: its source, its target and its order.
-    done: Vec<(usize, usize, Order)>,
+    /// Clusters that the operator has called retired, and in which it starts no sidecar.
+    retired: Vec<usize>,
+    /// Each with the cluster that it was first given to.
+    requests: Vec<(usize, Request)>,
+    exports: Vec<(usize, Export)>,
     tried: usize,
 }
 
@@ -37,38 +40,44 @@ impl Schedule {
 
     /// The first cluster, and those that have imported the pool.
     pub fn any_cluster(&mut self) -> usize {
+        let all = 0..CLUSTERS;
         let clusters: Vec<_> =
-            (0..3).filter(|index| *index == 0 || self.world.clusters[*index].pool().is_some()).collect();
+            all.filter(|index| *index == 0 || self.world.clusters[*index].pool().is_some()).collect();
         self.world.pick(&clusters)
     }
 
     pub fn cluster_for_sidecar(&mut self) -> Option<usize> {
-        [self.any_cluster(), self.moves.newest].into_iter().find(|cluster| !self.moves.retired[*cluster])
+        [self.any_cluster(), self.moves.newest].into_iter().find(|cluster| !self.moves.retired.contains(cluster))
     }
 
-    /// Some of the cluster's own range. The newest may try those of earlier clusters too.
+    /// Mostly some that the cluster owns and does not list. Otherwise low ones, which others are likely to have.
     pub fn machine_ids_for(&mut self, cluster: usize) -> String {
-        let record = self.world.clusters[cluster].pool().filter(|_| cluster == self.moves.newest);
-        let earlier: Vec<_> = record.iter().flat_map(|record| record.lineage.seen.keys()).collect();
-        match earlier.choose(&mut self.world.rng).filter(|_| self.world.rng.random_bool(0.6)) {
-            Some(machine) => machine.to_string(),
-            None => format!("{}-{}", 8 * cluster, 8 * cluster + self.world.pick(&[0, 0, 1, 3])),
+        let all: MachineIds = (0..MACHINE_IDS).map(MachineId).collect();
+        let spare = self.world.clusters[cluster].pool().map(|it| it.ownership.owned.without(&it.used()).among(&all));
+        let count = self.world.pick(&[1, 1, 2, 3]);
+        match spare.filter(|spare| !spare.is_empty() && self.world.rng.random_bool(0.8)) {
+            Some(spare) => spare.iter().take(count).collect::<MachineIds>().to_string(),
+            None => self.world.rng.random_range(0..8).to_string(),
         }
     }
 
     fn may_move(&mut self) -> Option<()> {
-        let is_quiet = !self.commands.iter().any(|command| self.world.has_effect(*command));
         let has_pool = self.world.clusters[0].pool().is_some();
-        (self.moves.tried < MOST_MOVES && is_quiet && has_pool).then(|| self.moves.tried += 1)
+        (self.moves.tried < MOST_MOVES && has_pool).then(|| self.moves.tried += 1)
     }
 
-    /// The manual has an interrupted command run again.
+    /// The first attempt may be killed, or left to run beside the second.
     fn insist(&mut self, cluster: usize, order: Order) -> Result<Option<Export>, AdminError> {
         let first = self.start_command(cluster, order.clone());
         if self.world.rng.random_bool(0.2) {
             let events = self.world.rng.random_range(0..80);
             (0..events).all(|_| self.world.is_running(first) && self.world.step(self.world.now + SECOND));
-            self.world.kill(first);
+            match self.world.rng.random_bool(0.7) || needs_a_stop(&order) {
+                true => self.world.kill(first),
+                false => {
+                    self.world[first].paused_until = self.world.now + self.world.rng.random_range(0..self.duration)
+                }
+            }
         } else if let ended @ (Ok(_) | Err(AdminError::Unsafe(_) | AdminError::Invalid(_))) = self.world.finish(first) {
             return ended;
         }
@@ -77,105 +86,164 @@ impl Schedule {
         self.world.finish(second)
     }
 
-    fn export(&mut self, cluster: usize, freeze: bool, retires: bool) -> Option<Export> {
+    fn request(&mut self, target: usize, own: Value, source_retired: bool) -> Option<Request> {
+        let printed = Printed::default();
+        self.insist(target, Order::Request { settings: pool_file(own), source_retired, printed: printed.clone() })
+            .ok()?;
+        printed.take()
+    }
+
+    fn export(&mut self, source: usize, request: Request, freeze: bool) -> Option<Export> {
+        let retires = request.source_retired && freeze;
         if retires {
-            self.moves.retired[cluster] = true;
-            self.stop_sidecars(cluster);
+            self.moves.retired.push(source);
+            self.stop_sidecars(source);
             let wait = self.world.pick(&[0, 200, 200, 2 * self.duration]);
             self.world.run(wait);
         }
-        if self.world.rng.random_bool(0.3) {
+        if self.world.rng.random_bool(0.2) {
             let file = pool_file(json!({"generators": self.another_generator()}));
-            self.start_command(cluster, Order::Apply(file));
+            self.start_command(source, Order::Apply(file));
         }
-        let export = self.insist(cluster, Order::Export { freeze }).ok()??;
-        Some(Export::from_json(&export.to_json()).expect("an export can be read back"))
+        let ended = self.insist(source, Order::ExportFor { request, freeze });
+        self.world.tally.outcome(if ended.is_ok() { "grant made" } else { "grant refused" });
+        Some(Export::from_json(&ended.ok()??.to_json()).expect("an export can be read back"))
     }
 
-    fn import(&mut self, source: usize, target: usize, export: Export, own: Value, source_retired: bool) -> Option<()> {
-        let order = Order::Import { export, own: pool_file(own), source_retired };
-        let was_frozen = !self.counts_in(target);
-        match self.insist(target, order.clone()) {
-            Ok(_) => self.moves.done.push((source, target, order)),
-            Err(_) => {
-                self.world.tally.outcome("import refused");
-                return None;
-            }
+    fn import(&mut self, target: usize, export: Export) -> Option<()> {
+        let before = self.world.clusters[target].pool();
+        let is_regranted = export.record.ownership.imported.is_some() && !export.granted().is_empty();
+        if self.insist(target, Order::Import(export)).is_err() {
+            self.world.tally.outcome("import refused");
+            return None;
         }
-        self.world.tally.outcome(if was_frozen && self.counts_in(target) {
-            "pool moved back"
-        } else {
-            "pool imported"
-        });
+        self.check_owners();
+        let record = self.world.clusters[target].pool().filter(|record| Some(record) != before.as_ref())?;
+        let pools = self.world.clusters[..CLUSTERS].iter().filter(|cluster| cluster.pool().is_some()).count();
+        let outcomes = [
+            (true, "pool imported"),
+            (before.as_ref().is_some_and(|it| it.is_handed_over) && !record.is_handed_over, "pool moved back"),
+            (is_regranted, "grant passed on"),
+            (!record.ownership.freed.is_empty(), "source retired"),
+            (pools == 3, "three clusters"),
+            (pools == 4, "four clusters"),
+        ];
+        outcomes.into_iter().filter(|(is_met, _)| *is_met).for_each(|(_, outcome)| self.world.tally.outcome(outcome));
+        (!record.is_retired()).then_some(())?;
+        // Only a cluster that has got its machine IDs back is put to work again.
+        self.moves.retired.retain(|cluster| *cluster != target || before.as_ref().is_some_and(|it| !it.is_retired()));
+        (!self.moves.retired.contains(&target)).then_some(())?;
+        self.moves.newest = target;
+        let surplus = self.sidecars.len().saturating_sub(3);
+        self.sidecars.drain(..surplus).for_each(|sidecar| self.world.terminate(sidecar, 1500));
+        (0..2).for_each(|_| self.start_sidecar_in(target));
         Some(())
     }
+
+    /// No two clusters may ever own the same machine ID or value.
+    fn check_owners(&self) {
+        let mut all = Share::default();
+        for record in self.world.clusters[..CLUSTERS].iter().filter_map(|cluster| cluster.pool()) {
+            let shared = all.common(&record.ownership.owned);
+            assert!(shared.is_empty(), "two owners: both have {shared}");
+            all = all.with(&record.ownership.owned);
+        }
+    }
+
+    /// Each of the three steps may be the last.
+    fn carry(&mut self, source: usize, target: usize, own: Value, freeze: bool, retires: bool) -> Option<()> {
+        let request = self.request(target, own, retires)?;
+        self.moves.requests.push((source, request.clone()));
+        self.world.rng.random_bool(0.95).then_some(())?;
+        let export = self.export(source, request, freeze)?;
+        self.moves.exports.push((target, export.clone()));
+        self.world.rng.random_bool(0.9).then_some(())?;
+        self.import(target, export)
+    }
 }
 
-/// To a new cluster or an earlier one: with both live, with `--freeze`, or from a retired source. Any step may fail.
+fn needs_a_stop(order: &Order) -> bool {
+    matches!(order, Order::ExportFor { request, .. } if request.source_retired)
+}
+
+/// To a new cluster or an earlier one: with both live, with `--freeze`, or from a retired source.
 pub fn move_on(run: &mut Schedule) -> Option<()> {
     run.may_move()?;
-    let source = run.moves.newest;
-    let target = (source + run.world.pick(&[1, 2])) % 3;
+    let source = if run.world.rng.random_bool(0.5) { run.moves.newest } else { run.any_cluster() };
+    let target = (source + run.world.rng.random_range(1..CLUSTERS)) % CLUSTERS;
     let record = run.world.clusters[source].pool()?;
-    let (freeze, retires) = run.world.pick(&[(false, false), (true, false), (true, true)]);
+    let (freeze, retires) = run.world.pick(&[(false, false), (false, false), (true, false), (true, true)]);
     let mut own = json!({"max_clock_skew": format!("{}ms", whole_millis(record.largest_skew))});
-    if run.world.clusters[target].pool().is_none() {
-        let earlier: MachineIds = record.lineage.seen.keys().copied().chain(record.pool.machine_ids.iter()).collect();
-        let takes_over = run.world.rng.random_bool(if retires { 0.5 } else { 0.1 });
-        own["machine_ids"] = if takes_over { earlier.to_string() } else { run.machine_ids_for(target) }.into();
+    let is_new = run.world.clusters[target].pool().is_none();
+    if run.world.rng.random_bool(if is_new && !retires { 0.95 } else { 0.4 }) {
+        own["machine_ids"] = run.machine_ids_for(source).into();
     }
-    if run.world.rng.random_bool(if freeze { 0.1 } else { 0.8 }) {
-        let (index, count) = (record.pool.shard.first_from(0), record.pool.shard.stride());
-        own["shard"] = format!("{}/{}", index + count, 2 * count).into();
-        _ = run.insist(source, Order::Apply(pool_file(json!({"shard": format!("{index}/{}", 2 * count)}))));
-    } else if run.world.rng.random_bool(0.3) {
-        own["shard"] = run.world.pick(&["0/1", "0/2", "1/2", "0/4"]).into();
-    }
-    if let Some(export) = run.export(source, freeze, retires)
-        && run.import(source, target, export, own, retires).is_some()
-    {
-        (run.moves.newest, run.moves.retired[target]) = (target, false);
-        if run.world.clusters.iter().all(|cluster| cluster.pool().is_some()) {
-            run.world.tally.outcome("three clusters");
+    if let Some([kept, other]) = record.pool.shard.halves().filter(|_| is_new && !freeze) {
+        own["shard"] = other.to_string().into();
+        if run.world.rng.random_bool(0.9) {
+            _ = run.insist(source, Order::Apply(pool_file(json!({"shard": kept.to_string()}))));
         }
-        if run.world.rng.random_bool(0.5) {
-            let file = run.changed_file(target);
-            _ = run.insist(target, Order::Apply(file));
-        }
-        let surplus = run.sidecars.len().saturating_sub(3);
-        run.sidecars.drain(..surplus).for_each(|sidecar| run.world.terminate(sidecar, 1500));
-        (0..2).for_each(|_| run.start_sidecar_in(target));
     }
+    if run.world.rng.random_bool(0.15) {
+        own["shard"] = run.world.pick(&SHARDS).into();
+    }
+    // A target that asked for more than it lists has some to pass on.
+    if is_new && !retires && run.world.rng.random_bool(0.5) {
+        let mut more = own.clone();
+        let first = 8 * run.world.rng.random_range(1..4);
+        more["machine_ids"] = format!("{first}-{}", first + 3).into();
+        run.request(target, more, false).and_then(|request| run.export(source, request, freeze));
+    }
+    run.carry(source, target, own, freeze, retires);
     Some(())
 }
 
-/// The newest cluster imports the freeze of an earlier one, which may be retired too.
+/// One cluster takes another's shards, and perhaps its machine IDs too.
 pub fn wind_up(run: &mut Schedule) -> Option<()> {
-    let (source, target) = (run.any_cluster(), run.moves.newest);
+    let (source, target, retires) = (run.any_cluster(), run.any_cluster(), run.world.rng.random_bool(0.5));
     (source != target).then(|| run.may_move())??;
-    let retires = run.world.rng.random_bool(0.6);
-    if let Some(export) = run.export(source, true, retires) {
-        run.import(source, target, export, json!({}), retires);
-    }
+    run.carry(source, target, json!({}), true, retires);
     Some(())
 }
 
-/// An export that has served is imported again: at its target, or at its own source.
+/// An earlier request or export is used again, or late: where it was meant, or anywhere.
 pub fn replay(run: &mut Schedule) -> Option<()> {
-    let (source, target, order) = run.moves.done.choose(&mut run.world.rng)?.clone();
-    let Order::Import { export, source_retired, .. } = order else { unreachable!() };
+    let (target, mut export) = run.moves.exports.choose(&mut run.world.rng)?.clone();
     run.may_move()?;
-    let (cluster, source_retired) = run.world.pick(&[(target, source_retired), (source, true)]);
-    _ = run.insist(cluster, Order::Import { export, own: pool_file(json!({})), source_retired });
+    let anywhere = run.world.rng.random_range(0..CLUSTERS);
+    if run.world.rng.random_bool(0.4) {
+        let (source, request) = run.moves.requests.choose(&mut run.world.rng)?.clone();
+        let (source, freeze) = (run.world.pick(&[source, source, anywhere]), run.world.rng.random_bool(0.5));
+        export = run.export(source, request, freeze).unwrap_or(export);
+    }
+    let target = run.world.pick(&[target, anywhere]);
+    run.import(target, export);
     Some(())
 }
 
-/// Someone sees `counter_frozen` at a source, and reaches for `advance`.
+/// Machine IDs or a shard for `apply`, whoever has them.
+pub fn reach_out(run: &mut Schedule) -> Option<()> {
+    run.may_move()?;
+    let (cluster, other) = (run.any_cluster(), run.any_cluster());
+    let listed = run.world.clusters[other].pool()?.pool.machine_ids.to_string();
+    let (shard, machine_ids) = (run.world.pick(&SHARDS), run.machine_ids_for(other));
+    let files = [json!({"shard": shard}), json!({"machine_ids": listed}), json!({"machine_ids": machine_ids})];
+    let file = pool_file(run.world.pick(&files));
+    run.start_command(cluster, Order::Apply(file));
+    Some(())
+}
+
+/// Someone sees `counter_frozen` at a source, and tries what needs no `--force`. Or freezes a pool for nobody.
 pub fn thaw(run: &mut Schedule) -> Option<()> {
     let cluster = run.any_cluster();
-    let record = run.world.clusters[cluster].pool().filter(|record| record.is_handed_over)?;
-    let counted: Vec<_> = record.pool.generators.iter().filter(|(_, each)| each.kind.blocks().is_some()).collect();
-    let name = counted.choose(&mut run.world.rng)?.0.clone();
-    run.start_command(cluster, Order::Thaw(name));
+    let record = run.world.clusters[cluster].pool()?;
+    let store = &run.world.clusters[cluster];
+    let frozen = store.addresses().filter(|it| store.counter(it).is_some_and(|it| it.frozen == Some(Frozen::Exported)));
+    let order = match frozen.last().filter(|_| record.is_handed_over) {
+        Some(Address::Counter(name, _)) if run.world.rng.random_bool(0.4) => Order::Thaw(name.clone()),
+        Some(_) => Order::TakeBack { file: None, force: false },
+        None => run.world.rng.random_bool(0.1).then_some(Order::Export { freeze: true })?,
+    };
+    run.start_command(cluster, order);
     Some(())
 }

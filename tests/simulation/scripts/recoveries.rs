@@ -1,11 +1,11 @@
 //! Copies and wipes, and `recover`, killed or overtaken at every point.
 
 use sideflake::admin::{AdminError, Export, Remains};
-use sideflake::pool::PoolFile;
 use sideflake::record::{Address, Frozen, Record};
 use sideflake::refusal::Code;
 
 use super::applying::at_every_point;
+use super::moves::answering;
 use super::{LEASE, counter_of, file, pool};
 use crate::world::{Cluster, MINUTE, NEVER, Order, Process, SECOND, World};
 
@@ -101,14 +101,11 @@ fn a_live_clone_issues_nothing_and_no_command_changes_it() {
     let source = world.serve(0);
     world.take_of_each(source);
     world.clusters[1].replace_with_copy_of(&backup);
-    let export = world.export_from(1);
-    let own = PoolFile::parse("{machine_ids: 1, shard: 1/2}").unwrap();
-    let import = |export| Order::Import { export, own: own.clone(), source_retired: false };
+    let request = world.request_of(2, "machine_ids: 1", false);
     let advance = Order::AdvanceTo("row".parse().unwrap(), None, 0);
-    let orders = [Order::Apply(file("")), advance, Order::Export { freeze: true }, import(world.export_from(0))];
-    for (cluster, order) in orders.into_iter().map(|order| (1, order)).chain([(2, import(export))]) {
-        let command = world.start_command(cluster, order);
-        assert!(matches!(world.finish(command), Err(AdminError::Unsafe(text)) if text.contains("sideflake recover")));
+    let asking = Order::Request { settings: file(""), source_retired: false, printed: Default::default() };
+    for order in [Order::Apply(file("")), advance, Order::Export { freeze: true }, answering(&request, true), asking] {
+        world.must_refuse(1, order, "sideflake recover");
     }
 
     let clone = world.start_sidecar(1, 0);
@@ -314,7 +311,7 @@ fn no_code_is_made_with_a_new_key_wherever_recover_is_killed() {
                 .or_else(|_| world.command(Order::RecoverWithoutKey(remains())))
                 .unwrap();
             assert!(!world.clusters[0].pool().unwrap().pool.generators.contains_key("code"));
-            assert!(world.is_refused(Order::Apply(file(WITH_CODE)), "6 characters"));
+            assert!(world.is_refused(Order::Apply(file(WITH_CODE)), "key is lost"));
             world.apply("generators: {longer: {kind: code, length: 7}}");
         });
     }
@@ -339,11 +336,7 @@ fn an_export_steps_over_a_silence_that_its_counters_have_not_answered() {
             world.run(SECOND);
             assert_eq!(world.counter("row"), snapshot.counter(&counter_of("row")).cloned());
         }
-        let command = world.start_command(0, Order::Export { freeze: true });
-        let export = world.finish(command).unwrap().unwrap();
-        let own = PoolFile::parse("machine_ids: 1").unwrap();
-        let command = world.start_command(1, Order::Import { export, own, source_retired: false });
-        world.finish(command).unwrap();
+        world.hand(0, 1, "machine_ids: 1", false);
         let target = world.start_sidecar(1, 0);
         world.run(SECOND);
         world.take_of_each(target);

@@ -65,11 +65,7 @@ fn a_retired_counter_moves_with_its_pool() {
     let a = world.serve(0);
     world.ask(a, "row", 25).unwrap();
     world.retire("row");
-    let command = world.start_command(0, Order::Export { freeze: true });
-    let export = world.finish(command).unwrap().unwrap();
-    let own = PoolFile::parse("{machine_ids: 1, generators: {row: {kind: counter, block: 10}}}").unwrap();
-    let command = world.start_command(1, Order::Import { export, own, source_retired: false });
-    world.finish(command).unwrap();
+    world.hand(0, 1, "{machine_ids: 1, generators: {row: {kind: counter, block: 10}}}", false);
     world.apply("generators: {row: {kind: counter, block: 10}}");
     let b = world.start_sidecar(1, 0);
     world.run(3 * SECOND);

@@ -1,62 +1,20 @@
 //! What must outlast a move: later `apply`s on both sides, further moves, moves back and replayed exports.
 
-use sideflake::admin::{AdminError, Export};
+use sideflake::admin::Remains;
 use sideflake::id::grid::MachineId;
-use sideflake::pool::PoolFile;
-use sideflake::record::{Address, Call, Frozen, Lease, PoolRecord, Record};
+use sideflake::record::{Address, Call, Lease, PoolRecord, Record};
 use sideflake::time::UnixMs;
 
 use super::applying::at_every_point;
-use super::{LEASE, counter_of, pool};
+use super::moves::{BLUE, GREEN, RED, answering, applying, importing, taking_back};
+use super::{LEASE, counter_of, file, pool};
 use crate::world::{Fate, NEVER, Order, SECOND, World, YEAR};
 
-const BLUE: usize = 0;
-const GREEN: usize = 1;
-const RED: usize = 2;
 const LATER: &str = "generators: {later: {kind: counter}}";
 
-fn applying(text: &str) -> Order {
-    Order::Apply(PoolFile::parse(text).unwrap())
-}
-
-fn importing(export: &Export, own: &str, source_retired: bool) -> Order {
-    Order::Import { export: export.clone(), own: PoolFile::parse(own).unwrap(), source_retired }
-}
+const FREEZE: Order = Order::Export { freeze: true };
 
 impl World {
-    fn must(&mut self, cluster: usize, order: Order) -> Option<Export> {
-        let command = self.start_command(cluster, order);
-        self.finish(command).unwrap()
-    }
-
-    fn must_refuse(&mut self, cluster: usize, order: Order, words: &str) {
-        let command = self.start_command(cluster, order);
-        let ended = self.finish(command).map(drop);
-        assert!(matches!(&ended, Err(AdminError::Unsafe(text)) if text.contains(words)), "{ended:?}");
-    }
-
-    fn export_of(&mut self, cluster: usize, freeze: bool) -> Export {
-        Export::from_json(&self.must(cluster, Order::Export { freeze }).unwrap().to_json()).unwrap()
-    }
-
-    /// With a freeze.
-    fn hand(&mut self, source: usize, target: usize, own: &str, source_retired: bool) -> Export {
-        let export = self.export_of(source, true);
-        self.must(target, importing(&export, own, source_retired));
-        export
-    }
-
-    /// Both stay live: the source in 0/2 and the target in 1/2.
-    fn split(&mut self, source: usize, target: usize, machine_ids: &str) {
-        self.must(source, applying("shard: 0/2"));
-        let export = self.export_of(source, false);
-        self.must(target, importing(&export, &format!("{{machine_ids: {machine_ids}, shard: 1/2}}"), false));
-    }
-
-    fn is_frozen(&self, cluster: usize, generator: &str) -> bool {
-        self.clusters[cluster].counter(&counter_of(generator)).unwrap().frozen == Some(Frozen::Exported)
-    }
-
     fn ceiling_in(&self, cluster: usize) -> UnixMs {
         self.clusters[cluster].lease(MachineId(0)).unwrap().ceiling.unwrap()
     }
@@ -96,8 +54,8 @@ fn a_freed_ceiling_passes_through_a_cluster_that_never_listed_the_machine_id() {
     let mut world = pool("");
     let ceiling = world.use_far_ahead(BLUE);
     world.hand(BLUE, GREEN, "machine_ids: 1", true);
+    world.grant(GREEN, RED, "machine_ids: 0,3", true, false);
     world.hand(GREEN, RED, "machine_ids: 2", false);
-    world.clusters[RED].delete(&LEASE);
     world.must(RED, applying("machine_ids: 0,3"));
     assert_eq!(world.ceiling_in(RED), ceiling);
     assert_eq!(world.clusters[RED].lease(MachineId(3)), Some(&Lease::UNUSED));
@@ -105,16 +63,6 @@ fn a_freed_ceiling_passes_through_a_cluster_that_never_listed_the_machine_id() {
     world.clusters[RED].delete(&LEASE);
     world.must(RED, applying(""));
     assert_eq!(world.ceiling_in(RED), ceiling, "the quarantine");
-}
-
-#[test]
-fn a_freed_ceiling_outlives_a_record_that_forgets_it() {
-    let mut world = pool("");
-    let ceiling = world.use_far_ahead(BLUE);
-    world.hand(BLUE, GREEN, "machine_ids: 1", true);
-    world.edit_record(GREEN, |record| record.lineage.freed.clear());
-    world.must(GREEN, applying("machine_ids: 0-1"));
-    assert_eq!(world.ceiling_in(GREEN), ceiling);
 }
 
 #[test]
@@ -130,38 +78,54 @@ fn a_move_back_raises_a_lease_that_still_names_a_dead_holder() {
 }
 
 #[test]
-fn a_source_with_a_holder_is_not_retired_even_if_the_target_has_other_machine_ids() {
+fn a_retired_cluster_does_not_get_back_machine_ids_that_another_took_over() {
     let mut world = pool("");
-    world.serve(0);
-    let export = world.export_of(BLUE, true);
-    world.must_refuse(GREEN, importing(&export, "machine_ids: 1", true), "were held");
+    world.hand(BLUE, GREEN, "machine_ids: 0-1", true);
+    world.hand(GREEN, RED, "machine_ids: 2", false);
+    let request = world.request_of(BLUE, "", false);
+    world.must_refuse(RED, answering(&request, true), "does not own machine_ids 0");
+    world.must_refuse(GREEN, answering(&request, true), "still uses machine_ids 0");
 }
 
 #[test]
-fn a_retired_cluster_does_not_get_back_machine_ids_that_a_frozen_one_took_over() {
+fn each_cluster_applies_only_what_it_owns() {
     let mut world = pool("");
     world.split(BLUE, GREEN, "1");
-    world.export_of(BLUE, true);
-    world.hand(GREEN, BLUE, "", true);
-    world.must(BLUE, applying("machine_ids: 0-1"));
-    world.hand(BLUE, RED, "machine_ids: 2", false);
-    let export = world.export_of(RED, true);
-    world.must_refuse(GREEN, importing(&export, "", false), "machine_ids: 1 belong");
+    world.must_refuse(BLUE, applying("machine_ids: 0-1"), "it gave machine_ids 1 with shard 1/2 to a target");
+    world.must_refuse(GREEN, applying("machine_ids: 1-2"), "does not own machine_ids 2");
+    let more = world.grant(BLUE, GREEN, "machine_ids: 1-2", false, false);
+    world.must(GREEN, importing(&more));
+    world.must_refuse(BLUE, applying("machine_ids: 2"), "does not own machine_ids 2");
+    world.must(BLUE, applying("machine_ids: 3"));
 }
 
 #[test]
-fn a_retired_cluster_does_not_get_back_machine_ids_that_a_live_one_took_over() {
-    for has_been_back in [false, true] {
-        let mut world = pool("");
-        if has_been_back {
-            world.hand(BLUE, GREEN, "machine_ids: 1", true);
-            world.hand(GREEN, BLUE, "", false);
-        }
-        world.hand(BLUE, GREEN, "machine_ids: 0-1", true);
-        world.hand(GREEN, RED, "machine_ids: 2", false);
-        let export = world.export_of(RED, true);
-        world.must_refuse(BLUE, importing(&export, "", false), "machine_ids: 0 belong");
-    }
+fn an_import_checks_what_the_target_is_about_to_use() {
+    let mut world = World::new(1, true);
+    world.apply("{machine_ids: 0, generators: {flake: {kind: snowflake}}}");
+    let first = world.grant(BLUE, GREEN, "machine_ids: 1", false, false);
+    world.must(GREEN, importing(&first));
+    let request = world.request_of(GREEN, "machine_ids: 1", false);
+    let mut export = world.must(BLUE, answering(&request, false)).unwrap();
+    export.request.as_mut().unwrap().settings = file("machine_ids: 1");
+    world.must_refuse(GREEN, importing(&export), "does not own shard 0/1");
+}
+
+#[test]
+fn clusters_that_0_2_0_split_learn_of_each_other_from_one_request() {
+    let mut world = pool("");
+    world.split(BLUE, GREEN, "1");
+    world.edit_record(BLUE, |record| record.ownership = Default::default());
+    let mut fields = world.clusters[GREEN].get(&Address::Pool).unwrap().to_fields();
+    fields.retain(|name, _| !name.starts_with("owned") && name != "imported");
+    fields.extend([("machine_ids_elsewhere".into(), "0".into()), ("shards_elsewhere".into(), "0/2".into())]);
+    world.clusters[GREEN].put(&Address::Pool, Record::from_fields(&Address::Pool, &fields).unwrap());
+    assert_eq!(world.owned_by(GREEN), "machine_ids 1 and up with shard 1/2");
+
+    let export = world.grant(BLUE, GREEN, "", false, false);
+    world.must(GREEN, importing(&export));
+    assert_eq!(world.owned_by(BLUE), "machine_ids 0,2 and up with shard 0/2");
+    assert_eq!(world.owned_by(GREEN), "machine_ids 1 with shard 1/2");
 }
 
 #[test]
@@ -187,7 +151,7 @@ fn a_counter_that_is_added_to_a_frozen_pool_is_frozen_until_the_move_back() {
 #[test]
 fn a_freeze_that_only_counters_show_covers_later_counters_too() {
     let mut world = pool("");
-    world.export_of(BLUE, true);
+    world.must(BLUE, FREEZE);
     world.edit_record(BLUE, |record| record.is_handed_over = false);
     world.must(BLUE, applying(LATER));
     assert!(world.is_frozen(BLUE, "later"));
@@ -195,8 +159,7 @@ fn a_freeze_that_only_counters_show_covers_later_counters_too() {
 
 #[test]
 fn no_counter_escapes_a_freeze_that_races_with_its_apply() {
-    let freeze = Order::Export { freeze: true };
-    for (first, second) in [(applying(LATER), freeze.clone()), (freeze, applying(LATER))] {
+    for (first, second) in [(applying(LATER), FREEZE), (FREEZE, applying(LATER))] {
         let start = || {
             let mut world = pool("");
             let command = world.start_command(BLUE, first.clone());
@@ -227,8 +190,8 @@ fn an_overtaken_move_back_does_not_thaw_the_next_freeze() {
     let start = || {
         let mut world = pool("");
         world.hand(BLUE, GREEN, "machine_ids: 1", false);
-        let export = world.export_of(GREEN, true);
-        let command = world.start_command(BLUE, importing(&export, "", false));
+        let export = world.grant(GREEN, BLUE, "", true, false);
+        let command = world.start_command(BLUE, importing(&export));
         (world, command)
     };
     at_every_point(start, |mut world, first| {
@@ -242,62 +205,138 @@ fn an_overtaken_move_back_does_not_thaw_the_next_freeze() {
 }
 
 #[test]
-fn a_pool_does_not_import_its_own_export() {
-    let mut world = pool("");
-    let export = world.export_of(BLUE, true);
-    world.must_refuse(BLUE, importing(&export, "", true), "this very pool");
+fn an_overtaken_thaw_does_not_outlast_a_grant() {
+    let start = || {
+        let mut world = pool("");
+        world.must(BLUE, FREEZE);
+        let command = world.start_command(BLUE, taking_back(None, false));
+        (world, command)
+    };
+    at_every_point(start, |mut world, first| {
+        world[first].paused_until = NEVER;
+        world.hand(BLUE, GREEN, "machine_ids: 1", false);
+        world[first].paused_until = 0;
+        _ = world.finish(first);
+        assert!(world.is_frozen(BLUE, "row"));
+    });
 }
 
 #[test]
-fn only_a_cluster_that_has_seen_the_freeze_thaws_a_pool() {
+fn an_overtaken_freeze_does_not_stop_a_pool_that_has_come_back() {
+    let start = || {
+        let mut world = pool("");
+        let request = world.request_of(GREEN, "machine_ids: 1", false);
+        let command = world.start_command(BLUE, answering(&request, true));
+        (world, command)
+    };
+    at_every_point(start, |mut world, first| {
+        world[first].paused_until = NEVER;
+        world.hand(BLUE, GREEN, "machine_ids: 1", false);
+        world.hand(GREEN, BLUE, "", false);
+        world[first].paused_until = 0;
+        _ = world.finish(first);
+        assert!(!world.is_frozen(BLUE, "row"));
+    });
+}
+
+#[test]
+fn only_its_own_shard_thaws_a_pool() {
     let mut world = pool("");
     world.split(BLUE, GREEN, "1");
-    world.hand(GREEN, RED, "{machine_ids: 2, shard: 1/2}", false);
+    world.must(GREEN, applying("shard: 1/4"));
+    let request = world.request_of(RED, "{machine_ids: 2, shard: 1/4}", false);
+    world.must_refuse(GREEN, answering(&request, true), "does not own machine_ids 2");
+    // One token takes one export, so red gets its machine IDs and its shard in turn.
+    world.apply("shard: 0/4");
+    let export = world.grant(BLUE, RED, "{machine_ids: 2, shard: 2/4}", false, false);
+    world.must(RED, importing(&export));
+    world.hand(GREEN, RED, "", false);
+    let request = world.request_of(GREEN, "", false);
+    world.must_refuse(BLUE, answering(&request, true), "does not own shard 1/4");
+    world.must(BLUE, FREEZE);
     world.hand(BLUE, GREEN, "", false);
-    assert!(world.is_frozen(GREEN, "row"), "red counts in its shard");
+    assert!(world.is_frozen(GREEN, "row"), "red owns its shard");
     world.hand(RED, GREEN, "", false);
-    assert!(!world.is_frozen(GREEN, "row"));
+    assert!(!world.is_frozen(GREEN, "row") && world.owned_by(GREEN).ends_with("shard 0/1"));
 }
 
 #[test]
-fn two_clusters_that_were_both_frozen_can_be_thawed() {
+fn a_replayed_export_gives_nothing_that_has_gone_since() {
+    let mut world = pool("");
+    let old = world.hand(BLUE, GREEN, "machine_ids: 1", false);
+    world.hand(GREEN, BLUE, "", false);
+    world.must(GREEN, importing(&old));
+    assert!(world.is_frozen(GREEN, "row") && world.owned_by(GREEN) == "machine_ids 1");
+    let empty = world.grant(BLUE, GREEN, "", false, false);
+    world.must(GREEN, importing(&empty));
+    world.must_refuse(GREEN, importing(&old), "another request");
+}
+
+#[test]
+fn a_recovered_copy_has_no_token() {
     let mut world = pool("");
     world.split(BLUE, GREEN, "1");
-    world.export_of(GREEN, true);
-    world.hand(BLUE, GREEN, "", false);
-    world.hand(GREEN, BLUE, "", false);
-    assert_eq!([BLUE, GREEN].map(|cluster| world.is_frozen(cluster, "row")), [false, true]);
+    let export = world.grant(BLUE, GREEN, "machine_ids: 1-2", false, false);
+    let asking = world.clusters[GREEN].get(&Address::Pool).unwrap().clone();
+    world.must(GREEN, importing(&export));
+    world.clusters[GREEN].put_foreign(&Address::Pool, asking);
+    world.must(GREEN, Order::Recover(Remains::default()));
+    world.must_refuse(GREEN, importing(&export), "another request");
 }
 
 #[test]
-fn a_replayed_export_frees_nothing_of_a_source_that_has_come_back() {
+fn a_recovered_source_remembers_its_grants() {
+    for is_wiped in [true, false] {
+        let mut world = pool("shard: 0/2");
+        let before = world.clusters[BLUE].clone();
+        world.split(BLUE, GREEN, "1");
+        let export = world.must(BLUE, Order::Export { freeze: false });
+        if is_wiped {
+            world.clusters[BLUE].wipe()
+        } else {
+            world.clusters[BLUE].replace_with_copy_of(&before)
+        }
+        let remains = |changes| Remains { export: export.clone(), file: Some(file(changes)) };
+        world.must_refuse(BLUE, Order::Recover(remains("machine_ids: 0-1")), "does not own machine_ids 1");
+        world.must(BLUE, Order::Recover(remains("")));
+        assert_eq!(world.owned_by(BLUE), "machine_ids 0,2 and up with shard 0/2");
+    }
+}
+
+#[test]
+fn a_record_that_is_rebuilt_from_a_file_owns_only_what_that_lists() {
     let mut world = pool("");
-    let old = world.hand(BLUE, GREEN, "machine_ids: 1", true);
-    world.hand(GREEN, BLUE, "", false);
-    world.hand(BLUE, GREEN, "", false);
-    world.must_refuse(GREEN, importing(&old, "", true), "out of date");
-    world.must_refuse(GREEN, applying("machine_ids: 0-1"), "machine_ids: 0 belong");
+    world.split(BLUE, GREEN, "1");
+    world.clusters[GREEN].delete(&Address::Pool);
+    world.must(GREEN, Order::Recover(Remains { export: None, file: Some(file("{machine_ids: 1, shard: 1/2}")) }));
+    world.must_refuse(GREEN, applying("machine_ids: 0-1"), "does not own machine_ids 0");
 }
 
 #[test]
-fn retiring_the_first_cluster_does_not_free_the_shard_of_the_second() {
-    let mut world = pool("shard: 0/2");
-    world.hand(BLUE, GREEN, "machine_ids: 1", false);
-    let live = world.export_of(GREEN, false);
-    world.must(RED, importing(&live, "{machine_ids: 2, shard: 1/2}", false));
-    world.hand(BLUE, RED, "", true);
-    let export = world.export_of(RED, true);
-    world.must_refuse(BLUE, importing(&export, "", false), "may count in 0/2");
+fn a_generator_that_a_recovered_source_may_lack_starts_over_nowhere() {
+    let mut world = pool("");
+    let export = world.must(BLUE, Order::Export { freeze: false });
+    world.clusters[BLUE].wipe();
+    world.must(BLUE, Order::Recover(Remains { export, file: None }));
+    world.must(BLUE, thawing());
+    world.hand(BLUE, GREEN, "{machine_ids: 1, generators: {early: {kind: counter}}}", false);
+    world.must(GREEN, applying(LATER));
+    for name in ["early", "later"] {
+        assert_eq!(world.clusters[GREEN].counter(&counter_of(name)), None);
+    }
+    let request = world.request_of(GREEN, "", false);
+    world.edit_record(BLUE, |record| record.ownership = Default::default());
+    world.must_refuse(BLUE, answering(&request, true), "may have had it before a restore");
 }
 
 #[test]
 fn clusters_that_share_a_shard_split_it_before_the_second_one_counts() {
     let mut world = World::new(1, true);
     world.apply("{machine_ids: 0, generators: {flake: {kind: snowflake}}}");
-    let export = world.export_of(BLUE, false);
-    world.must(GREEN, importing(&export, "machine_ids: 1", false));
+    let export = world.grant(BLUE, GREEN, "machine_ids: 1", false, false);
+    world.must(GREEN, importing(&export));
     world.apply(LATER);
-    world.must_refuse(GREEN, applying(LATER), "may count in 0/1");
+    world.must_refuse(GREEN, applying(LATER), "does not own shard 0/1");
     world.split(BLUE, GREEN, "1");
     assert!(!world.is_frozen(GREEN, "later"));
 }
@@ -317,7 +356,7 @@ fn thawing() -> Order {
 #[test]
 fn advance_does_not_thaw_a_freeze_that_only_the_counter_shows() {
     let mut world = pool("");
-    world.export_of(BLUE, true);
+    world.must(BLUE, FREEZE);
     // As `export --freeze` of 0.1.0 leaves it.
     world.edit_record(BLUE, |record| record.is_handed_over = false);
     world.must_refuse(BLUE, thawing(), "--force");
@@ -326,12 +365,10 @@ fn advance_does_not_thaw_a_freeze_that_only_the_counter_shows() {
 #[test]
 fn advance_revives_no_counter_of_a_frozen_pool() {
     let mut world = pool("");
-    world.export_of(BLUE, true);
-    let frozen = world.clusters[BLUE].delete(&counter_of("row")).unwrap();
-    world.must_refuse(BLUE, thawing(), "--force");
-
-    world.clusters[BLUE].put(&counter_of("row"), frozen);
-    world.edit_record(BLUE, |record| record.is_handed_over = false);
+    world.must(BLUE, FREEZE);
+    world.clusters[BLUE].delete(&counter_of("row"));
+    world.must(BLUE, thawing());
+    assert!(world.is_frozen(BLUE, "row"), "it is mended, for the next export");
     world.must_refuse(BLUE, thawing(), "--force");
 }
 
@@ -349,7 +386,7 @@ fn an_overtaken_advance_does_not_thaw_a_later_freeze() {
         at_every_point(start, |mut world, first| {
             world[first].paused_until = NEVER;
             world.must(BLUE, thawing());
-            world.export_of(BLUE, true);
+            world.must(BLUE, FREEZE);
             world[first].paused_until = 0;
             _ = world.finish(first);
             assert!(world.is_frozen(BLUE, "row"));

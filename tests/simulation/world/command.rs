@@ -11,7 +11,7 @@ use sideflake::admin::{
 };
 use sideflake::id::key::PoolKey;
 use sideflake::pool::{Name, PoolFile};
-use sideflake::record::{Call, Lane, Outcome, StoreError};
+use sideflake::record::{Call, Lane, Outcome, Request, StoreError};
 use sideflake::store::Store;
 use sideflake::time::Now;
 
@@ -33,12 +33,25 @@ pub enum Order {
     Export {
         freeze: bool,
     },
-    Import {
-        export: Export,
-        own: PoolFile,
+    /// `import --request`.
+    Request {
+        settings: PoolFile,
         source_retired: bool,
+        printed: Printed,
+    },
+    ExportFor {
+        request: Request,
+        freeze: bool,
+    },
+    Import(Export),
+    TakeBack {
+        file: Option<PoolFile>,
+        force: bool,
     },
 }
+
+/// Where a request is printed to.
+pub type Printed = Rc<RefCell<Option<Request>>>;
 
 pub type Finished = Result<Option<Export>, AdminError>;
 
@@ -73,9 +86,14 @@ impl Command {
                     admin.recover(&remains, &new_key, RecoverOptions { new_key: true, dry_run: false }).await?;
                 }
                 Order::Export { freeze } => return admin.export(freeze).await.map(Some),
-                Order::Import { export, own, source_retired } => {
-                    admin.import(&export, &own, source_retired).await?;
+                Order::Request { settings, source_retired, printed } => {
+                    let nonce = u128::from_be_bytes(new_key.0.as_chunks().0[0]);
+                    let request = admin.request(&settings, source_retired, "a target", nonce).await?;
+                    printed.replace(Some(Request::from_json(&request.to_json()).expect("it can be read back")));
                 }
+                Order::ExportFor { request, freeze } => return admin.export_for(&request, freeze).await.map(Some),
+                Order::Import(export) => drop(admin.import(&export, &PoolFile::default(), false).await?),
+                Order::TakeBack { file, force } => drop(admin.take_back(file.as_ref(), force).await?),
             }
             Ok(None)
         });

@@ -13,7 +13,7 @@ mod trace;
 use std::time::Duration;
 
 pub use cluster::Cluster;
-pub use command::{Finished, Order};
+pub use command::{Finished, Order, Printed};
 pub use ledger::Id;
 pub use network::{Fate, Link};
 pub use process::Process;
