@@ -212,7 +212,8 @@ fn a_move_that_is_killed_anywhere_can_be_run_again() {
         let start = || {
             let mut world = pool("");
             let blue = world.serve(4 * SECOND);
-            ["flake", "row"].into_iter().for_each(|generator| drop(world.one(blue, generator)));
+            world.one(blue, "flake");
+            world.one(blue, "row");
             world.terminate(blue, SECOND);
             world.run(SECOND);
             let (settings, printed) = (PoolFile::parse(own).unwrap(), Printed::default());
