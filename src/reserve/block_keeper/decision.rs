@@ -59,6 +59,8 @@ impl BlockKeeper {
             self.halt(Some(Frozen::Lost), now);
             return Step::Freeze { expected, counter: Counter { frozen: Some(Frozen::Lost), ..stored } };
         }
+        // The skip may have closed a period.
+        self.seen = Some(counter.clone());
         let Some(lane) = self.needy_lane(now.wall) else {
             self.backoff.succeed();
             return Step::rest(now.uptime);

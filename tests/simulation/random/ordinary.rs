@@ -36,6 +36,9 @@ impl Schedule {
 
     /// An app's sidecar can hold the pulse for a moment, and the faults do not spare it then.
     pub fn demand_no_cost(&self) {
+        if !self.is_ordinary {
+            return;
+        }
         let is_spared = |holder: &Option<_>| holder.is_some_and(|holder| self.pulse_pods_ever.contains(&holder));
         assert!(!self.world.doubted_holders.iter().any(is_spared), "a needless doubt: the pulse pod was alive");
         let had = |outcome| self.world.tally.outcomes.contains_key(outcome);

@@ -115,12 +115,11 @@ impl Schedule {
             if let Some((name, fault)) = faults.choose(&mut schedule.world.rng) {
                 schedule.inject(name, *fault);
             }
+            schedule.demand_no_cost();
         }
         schedule.heal();
         schedule.demand_progress();
-        if schedule.is_ordinary {
-            schedule.demand_no_cost();
-        }
+        schedule.demand_no_cost();
         let faults = &schedule.world.tally.faults;
         if faults.keys().any(|fault| faults::ROLLBACKS.iter().any(|kind| fault.starts_with(kind))) {
             schedule.world.tally.outcome("schedule with a disaster");

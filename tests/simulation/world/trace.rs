@@ -6,7 +6,7 @@ use sideflake::time::UnixMs;
 use super::World;
 
 /// How much of a failed run is printed.
-const LAST_LINES: usize = 300;
+const LAST_LINES: usize = 2000;
 
 impl World {
     pub fn note(&mut self, line: impl FnOnce() -> String) {

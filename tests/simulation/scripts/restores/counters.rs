@@ -134,3 +134,16 @@ fn no_reservation_rests_on_readings_from_before_a_restore() {
         world.work(a, "row", 100);
     }
 }
+
+#[test]
+fn a_sidecar_whose_own_skip_closes_its_day_refuses() {
+    let mut world = pool("generators: {order: {kind: dated, block: 10}}");
+    let a = world.serve(0);
+    world.kill(a);
+    world.run(MINUTE);
+    world.start_pulse_pod(0);
+    world.run(TAKEOVER);
+    let slow = world.start_sidecar(0, -DAY);
+    world.run(SECOND);
+    assert_eq!(world.ask(slow, "order", 1), Err(Code::ClockBackward));
+}
