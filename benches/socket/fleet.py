@@ -26,6 +26,12 @@ def fleet(rig: Rig) -> None:
     print_table(["work", "measured"], (row for part in parts for row in part(rig)))
 
 
+def install(pool: Pool, config: dict[str, Any]) -> None:
+    """As the chart does."""
+    pool.apply(config)
+    pool.start_pulse_pod()
+
+
 def start_all(pool: Pool, count: int, *args: str) -> tuple[list[Sidecar], str]:
     began = time.monotonic()
     sidecars = [pool.spawn(*args) for _ in range(count)]
@@ -43,14 +49,14 @@ def total(sidecars: Sequence[Sidecar], name: str, **labels: str) -> float:
 def contention(rig: Rig) -> list[Row]:
     rows = []
     with rig.pool() as pool:
-        pool.apply({"machine_ids": "0-511"})
+        install(pool, {"machine_ids": "0-511"})
         sidecars, start = start_all(pool, SIDECARS)
         rows.append([f"{SIDECARS} sidecars start at once", start])
         rows.append(go_busy(sidecars, "code"))
         for sidecar in sidecars:
             sidecar.kill()
     with rig.pool() as pool:
-        pool.apply({"generators": {"counter": {"kind": "counter"}}})
+        install(pool, {"generators": {"counter": {"kind": "counter"}}})
         # One by one, so that no race at the start has made their blocks grow.
         rows.append(go_busy([pool.start() for _ in range(SIDECARS)], "counter"))
     return rows
@@ -93,7 +99,7 @@ def many_generators(rig: Rig) -> list[Row]:
     rows = []
     for naming, args in (("", ()), (", and each names two", ("--generators", "c0,c1"))):
         with rig.pool() as pool:
-            pool.apply({"generators": {f"c{number}": {"kind": "code"} for number in range(99)}})
+            install(pool, {"generators": {f"c{number}": {"kind": "code"} for number in range(99)}})
             sidecars, start = start_all(pool, 20, *args)
             memory = max(mebibytes(each, "VmHWM") for each in sidecars)
             work = f"20 sidecars start with 99 `code` generators{naming}"
@@ -105,11 +111,12 @@ def full_pool(rig: Rig) -> list[Row]:
     rows = []
     for state, spec in (("quarantined", {}), ("held", {"holderIdentity": "another"})):
         with rig.pool() as pool:
-            pool.apply({"machine_ids": "0-1023"})
+            install(pool, {"machine_ids": "0-1023"})
             holder = pool.start()
             namespace = Namespace(rig.server, pool.env["SIDEFLAKE_NAMESPACE"])
             ceiling = {"sideflake/ceiling": str(time.time_ns() // 1_000_000 + 3_600_000)}
             for machine in set(range(1024)) - {holder.status()["machine_id"]}:
+                # The stamp stays sideflake's, so these pass for its own writes.
                 taken = {"metadata": {"annotations": ceiling}, "spec": spec}
                 namespace.patch("leases", f"sideflake-default-{machine}", taken)
             work = f"{WAITERS} sidecars wait on a pool of 1,024, all but one {state}"
@@ -132,7 +139,7 @@ def wait_for_release(pool: Pool, holder: Sidecar) -> str:
 
 def slow_store(rig: Rig) -> list[Row]:
     with rig.pool() as pool, Proxy(rig.server, rig.folder) as proxy:
-        pool.apply({"generators": {"code": {"kind": "code"}, "row": {"kind": "counter"}}})
+        install(pool, {"generators": {"code": {"kind": "code"}, "row": {"kind": "counter"}}})
         sidecar = pool.start(env=proxy.env)
         # Long enough for the pulse to need another reading.
         time.sleep(11)
@@ -157,7 +164,7 @@ def slow_store(rig: Rig) -> list[Row]:
 
 def jobs(rig: Rig) -> list[Row]:
     with rig.pool() as pool:
-        pool.apply({"generators": {"pin": {"kind": "code", "alphabet": "digits", "length": 6}}})
+        install(pool, {"generators": {"pin": {"kind": "code", "alphabet": "digits", "length": 6}}})
         values = []
         for _ in range(50):
             job = pool.start()
@@ -173,6 +180,6 @@ def denied_words(rig: Rig) -> list[Row]:
         return {"kind": "code", "deny": list(words)}
 
     with rig.pool() as pool:
-        pool.apply({"generators": {f"c{number}": generator(number) for number in range(10)}})
+        install(pool, {"generators": {f"c{number}": generator(number) for number in range(10)}})
         memory = mebibytes(pool.start(), "VmHWM")
     return [["Ten generators with 1,000 denied words each", f"at most {memory:.1f} MiB"]]

@@ -9,8 +9,9 @@ import pytest
 from api.manual import Operator
 from api.pools import BRIEF, IN_REDIS, pool_file
 from api.proxy import Proxy
+from api.timeline import Timeline
 from api.traffic import Ledger
-from harness import ApiServer, Pool, RedisServer
+from harness import ApiServer, Namespace, Pool, RedisServer
 
 
 @pytest.fixture
@@ -22,6 +23,12 @@ def new_proxy(api_server: ApiServer, scratch: Path) -> Iterator[Callable[[], Pro
 @pytest.fixture
 def proxy(new_proxy: Callable[[], Proxy]) -> Proxy:
     return new_proxy()
+
+
+@pytest.fixture
+def timeline(scratch: Path, namespace: Namespace) -> Iterator[Timeline]:
+    with Timeline(scratch, namespace) as made:
+        yield made
 
 
 @pytest.fixture(scope="module")

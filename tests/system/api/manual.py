@@ -60,6 +60,12 @@ class Operator:
         (self.folder / name).write_text(json.dumps(config))
 
 
+def way_on(refusal: str, *, was_restored: bool) -> str:
+    """One of the two commands that the refusal of a counter frozen by a doubt gives."""
+    if_not, if_so = re.findall(r"`(sideflake advance .*?)`", refusal.split("was not restored")[1])
+    return str(if_so if was_restored else if_not)
+
+
 def commands(heading: str) -> str:
     sections = (ROOT / "docs/recovery.md").read_text().split("\n## ")
     [section] = [text for text in sections if text.startswith(f"{heading}\n")]

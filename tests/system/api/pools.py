@@ -5,6 +5,7 @@ from typing import Any
 from harness import Namespace
 
 RECORD = SECRET = "sideflake-default"
+PULSE = f"{RECORD}-pulse"
 GENERATORS: dict[str, dict[str, Any]] = {
     "snowflake": {"kind": "snowflake"},
     "code": {"kind": "code", "length": 7},
@@ -13,6 +14,8 @@ GENERATORS: dict[str, dict[str, Any]] = {
 ORDER = {"kind": "dated", "prefix": "ORDER"}
 # A test whose outcome depends on the day needs the fixture `noon`.
 WITH_DATED = {**GENERATORS, "order": ORDER}
+# A million codes.
+PIN = {"kind": "code", "alphabet": "digits", "length": 6}
 IN_REDIS = {"row": {"kind": "counter", "store": "redis"}, "link": {"kind": "random", "length": 6}}
 EPOCH_MS = 1767225600000
 
@@ -47,7 +50,7 @@ def holder(lease: Any) -> str | None:
 
 def machine_leases(namespace: Namespace) -> list[Any]:
     leases = namespace.items("leases")
-    return [lease for lease in leases if lease["metadata"]["name"] != f"{RECORD}-pulse"]
+    return [lease for lease in leases if lease["metadata"]["name"] != PULSE]
 
 
 def holders(namespace: Namespace) -> list[str]:

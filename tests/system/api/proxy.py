@@ -17,6 +17,7 @@ from harness import ApiServer, Clock, Reply
 from harness.unix_http import exchange
 
 JSON = "application/json"
+YEAR = 365 * 86400
 
 
 class Fault(Enum):
@@ -28,6 +29,8 @@ class Fault(Enum):
     THROTTLE = "plain-text 429"
     TIMEOUT_AFTER_COMMIT = "504 after the commit"
     COMMIT_AFTER_TIMEOUT = "commit after the 504"
+    FORBIDDEN = "403"
+    WRONG_DATE = "a date a year ahead"
 
 
 @dataclass(frozen=True)
@@ -40,6 +43,10 @@ class Call:
     @property
     def writes(self) -> bool:
         return self.method != "GET"
+
+    @property
+    def is_for_pulse(self) -> bool:
+        return self.path.endswith("-pulse")
 
 
 class Proxy:
@@ -162,21 +169,25 @@ class _Handler(BaseHTTPRequestHandler):
                 self.answer(proxy.throttle_status, "text/plain", text)
             case Fault.TIMEOUT_AFTER_COMMIT:
                 proxy.forward(call, body)
-                self.time_out()
+                self.refuse(504, "Timeout")
             case Fault.COMMIT_AFTER_TIMEOUT:
-                self.time_out()
+                self.refuse(504, "Timeout")
                 self.close_connection = True
                 threading.Timer(proxy.delay, proxy.forward, (call, body)).start()
+            case Fault.FORBIDDEN:
+                self.refuse(403, "Forbidden")
+            case Fault.WRONG_DATE:
+                self.pass_on(proxy.forward(call, body), ahead=YEAR)
 
     do_GET = do_DELETE = do_PATCH = do_PUT = do_POST = relay
 
-    def pass_on(self, reply: Reply) -> None:
-        date = parsedate_to_datetime(reply.headers["Date"]).timestamp()
+    def pass_on(self, reply: Reply, ahead: float = 0) -> None:
+        date = parsedate_to_datetime(reply.headers["Date"]).timestamp() + ahead
         self.answer(reply.status, reply.headers["Content-Type"], reply.body, date)
 
-    def time_out(self) -> None:
-        status = {"kind": "Status", "status": "Failure", "reason": "Timeout", "code": 504}
-        self.answer(504, JSON, json.dumps(status).encode())
+    def refuse(self, code: int, reason: str) -> None:
+        status = {"kind": "Status", "status": "Failure", "reason": reason, "code": code}
+        self.answer(code, JSON, json.dumps(status).encode())
 
     def answer(self, status: int, media: str, body: bytes, date: float | None = None) -> None:
         shifted = (date or time.time()) + Clock.shared_offset() + self.server.proxy.date_offset

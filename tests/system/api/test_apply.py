@@ -102,8 +102,9 @@ def test_a_date_holds_in_the_last_time_zone_and_a_distant_one_is_always_refused(
 ) -> None:
     assert "31 days" in kube_pool.apply(pool_file(), "--create", day_in(days=33), expect=4).stderr
     kube_pool.apply(pool_file(), "--create", day_in(hours=-11.9))
-    kube_pool.apply(pool_file(), "--create", day_in(days=31))
-    kube_pool.apply(pool_file(), "--create", day_in(days=33), expect=4)
+    other = {"SIDEFLAKE_POOL": "other"}
+    kube_pool.apply(pool_file(), "--create", day_in(days=31), env=other)
+    kube_pool.apply(pool_file(), "--create", day_in(days=33), env=other, expect=4)
     assert "not a date" in kube_pool.apply(pool_file(), "--create", "soon", expect=2).stderr
 
 

@@ -216,6 +216,8 @@ def test_a_slow_clock_is_refused_a_day_that_was_pruned(
     kube_pool: Pool, proxy: Proxy, clock: Clock
 ) -> None:
     midnight = Midnight(kube_pool, proxy, clock, seconds_before=3600)
+    # Or a doubt would close the day, and not its age.
+    kube_pool.start_pulse_pod(clock=clock, env=proxy.env)
     for days in (0, 400):
         midnight.go_to(days * 86400 - 3600)
         sidecar = midnight.start()

@@ -5,7 +5,18 @@ from pathlib import Path
 import pytest
 
 from api.accounts import account, allow
-from api.pools import RECORD, counter_name, lease_name, pool_file
+from api.pools import (
+    BRIEF,
+    PULSE,
+    RECORD,
+    ceiling,
+    counter_name,
+    holders,
+    lease_name,
+    machine_id,
+    pool_file,
+    stored_next,
+)
 from api.proxy import kubeconfig
 from api.traffic import refused, served
 from harness import Namespace, Pool, Sidecar, until
@@ -13,7 +24,6 @@ from harness import Namespace, Pool, Sidecar, until
 pytestmark = pytest.mark.api
 
 ONE_MACHINE = pool_file(machine_ids="0")
-PULSE = f"{RECORD}-pulse"
 LEASES = "count/leases.coordination.k8s.io"
 
 
@@ -73,10 +83,34 @@ def test_a_lease_that_may_be_updated_but_not_created_names_create(
     kube_pool: Pool, namespace: Namespace, scratch: Path
 ) -> None:
     kube_pool.apply(ONE_MACHINE)
+    kube_pool.start_pulse_pod()
     namespace.delete("leases", lease_name(0))
     allow_as_client(namespace, "get", "update")
     sidecar = kube_pool.spawn(env=account(namespace, scratch)).wait_serving()
     await_words(sidecar, f'permission to create leases "{lease_name(0)}" in namespace')
+
+
+def test_without_the_pulse_in_its_role_a_sidecar_only_renews_and_names_the_right(
+    kube_pool: Pool, namespace: Namespace, scratch: Path
+) -> None:
+    kube_pool.apply(pool_file(machine_ids="0-1", **BRIEF))
+    kube_pool.start_pulse_pod()
+    allow(namespace, "configmaps", [RECORD, counter_name("row")], "get", "update")
+    allow(namespace, "leases", [lease_name(0), lease_name(1)], "get", "update")
+    app, right = account(namespace, scratch), f'permission to get leases "{PULSE}"'
+    sidecar = kube_pool.spawn("--generators", "snowflake,row", env=app).wait_serving()
+    await_words(sidecar, right)
+    assert right in refused(sidecar, "row", "store_unavailable")
+    assert (holders(namespace), stored_next(namespace, "row")) == ([], 1)
+
+    allow(namespace, "leases", [PULSE], "get", "update", "create")
+    machine = machine_id(served(sidecar.wait_ready(), "snowflake")[0])
+    namespace.delete("roles", "app-2")
+    until("the end of its last reading", lambda: "permission" in sidecar.ask("row", 10_000).text)
+    reserved, spanned = stored_next(namespace, "row"), ceiling(namespace, machine)
+    until("a renewal", lambda: ceiling(namespace, machine) > spanned)
+    assert sidecar.ids("snowflake")
+    assert stored_next(namespace, "row") == reserved
 
 
 def test_machine_ids_that_the_role_lacks_are_no_reason_to_add_more(
@@ -103,14 +137,17 @@ def test_apply_reports_a_full_quota_and_succeeds_without_it(
     until("the pool", lambda: kube_pool.apply(ONE_MACHINE, expect=None).code == 0)
 
 
-def test_a_sidecar_reports_a_full_quota(kube_pool: Pool, namespace: Namespace) -> None:
+@pytest.mark.parametrize("missing", [PULSE, lease_name(0)])
+def test_a_sidecar_reports_a_full_quota(
+    kube_pool: Pool, namespace: Namespace, missing: str
+) -> None:
     kube_pool.apply(ONE_MACHINE)
-    namespace.delete("leases")
+    kube_pool.start_pulse_pod().stop()
+    namespace.delete("leases", missing)
     set_quota(namespace, LEASES, 0)
     sidecar = kube_pool.spawn().wait_serving()
     await_words(sidecar, "exceed the ResourceQuota objects")
-    (pulse,) = sidecar.events("the pulse is out of reach")
-    assert "ResourceQuota" in pulse["message"]
+    assert sidecar.events("ResourceQuota")
     assert not sidecar.events("permission")
 
 

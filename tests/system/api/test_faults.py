@@ -136,6 +136,7 @@ def test_fifty_million_ids_under_faults_hold_no_duplicate(
     print(f"FAULT_SEED={seed}")
     settings = {"lease_duration": f"{LEASE_SECONDS}s", "max_clock_skew": "2s"}
     kube_pool.apply(pool_file(machine_ids=f"0-{MACHINE_IDS - 1}", **settings))
+    kube_pool.start_pulse_pod()
     pods = [
         Pod(kube_pool, new_proxy(), Clock(kube_pool.folder / f"clock-{n}"), seed + n)
         for n in range(PODS)

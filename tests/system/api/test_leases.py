@@ -80,6 +80,7 @@ def test_ids_of_a_silenced_holder_lie_below_those_of_its_successor(
     kube_pool: Pool, proxy: Proxy, how: str
 ) -> None:
     kube_pool.apply(pool_file(machine_ids="0-0", **BRIEF))
+    kube_pool.start_pulse_pod()
     a = kube_pool.start(env=proxy.env)
     with Traffic(a, "snowflake") as from_a:
         from_a.wait_for_more()
@@ -101,6 +102,7 @@ def test_a_successor_with_a_slow_clock_stays_above_the_ceiling_of_a_killed_holde
     kube_pool: Pool, namespace: Namespace, clock: Clock
 ) -> None:
     kube_pool.apply(pool_file(machine_ids="0-0", lease_duration="6s", max_clock_skew="3s"))
+    kube_pool.start_pulse_pod()
     killed = kube_pool.start()
     killed.ids("snowflake", 100)
     killed.kill()
@@ -115,6 +117,7 @@ def test_four_machine_ids_outlast_a_hundred_replacements(
     kube_pool: Pool, namespace: Namespace
 ) -> None:
     kube_pool.apply(pool_file(machine_ids="0-3", lease_duration="2s", max_clock_skew="2s"))
+    kube_pool.start_pulse_pod()
     snowflakes: list[str] = []
     codes: list[str] = []
     for _ in range(25):
@@ -170,6 +173,7 @@ def test_a_deleted_lease_is_not_handed_out_while_a_cut_off_holder_can_use_it(
     kube_pool: Pool, namespace: Namespace, proxy: Proxy
 ) -> None:
     kube_pool.apply(pool_file(machine_ids="0-0", **BRIEF))
+    kube_pool.start_pulse_pod()
     with Traffic(kube_pool.start(env=proxy.env), "snowflake") as old:
         old.wait_for_more()
         proxy.fail()
@@ -189,7 +193,9 @@ def test_a_claim_whose_reply_is_lost_does_not_waste_the_machine_id(
     kube_pool.apply(pool_file(machine_ids="0-0"))
     proxy = new_proxy()
     proxy.rule = lambda call: (
-        Fault.TIMEOUT_AFTER_COMMIT if call.writes and "/leases/" in call.path else Fault.NONE
+        Fault.TIMEOUT_AFTER_COMMIT
+        if call.writes and call.path.endswith(lease_name(0))
+        else Fault.NONE
     )
     assert served(kube_pool.spawn(env=proxy.env).wait_serving(), "snowflake")
     assert proxy.faults()[Fault.TIMEOUT_AFTER_COMMIT] >= 1

@@ -5,7 +5,16 @@ from pathlib import Path
 import pytest
 
 from api.accounts import account, allow
-from api.pools import BRIEF, RECORD, counter_name, lease_name, machine_id, machine_leases, pool_file
+from api.pools import (
+    BRIEF,
+    PULSE,
+    RECORD,
+    counter_name,
+    lease_name,
+    machine_id,
+    machine_leases,
+    pool_file,
+)
 from api.proxy import Proxy, kubeconfig
 from api.traffic import served
 from harness import Namespace, Pool, Sidecar, free_port, until
@@ -53,8 +62,12 @@ def test_each_missing_permission_is_named_and_granting_it_needs_no_restart(
     allow(namespace, "configmaps", [RECORD], "get")
     until("the record", lambda: sidecar.ask("nonesuch").status == 404)
 
-    assert_waits_and_says(sidecar, "snowflake", f'get leases "{RECORD}-', "Role")
+    assert_waits_and_says(sidecar, "snowflake", f'get leases "{PULSE}"', "Role")
     assert "clients" not in sidecar.ask("snowflake").text, "the account is bound by now"
+    allow(namespace, "leases", [PULSE], "get", "update", "create")
+    until("the pulse", lambda: PULSE not in sidecar.ask("snowflake").text)
+
+    assert_waits_and_says(sidecar, "snowflake", f'get leases "{RECORD}-', "Role")
     allow(namespace, "leases", [lease_name(2)], "get", "update", "create")
     assert machine_id(served(sidecar, "snowflake")[0]) == 2
 

@@ -33,6 +33,7 @@ COUNTED = ("code", "row", "order")
 def operator(kube_pool: Pool) -> Operator:
     """Has installed the pool and taken a backup."""
     kube_pool.apply(CONFIG)
+    kube_pool.start_pulse_pod()
     operator = Operator(kube_pool)
     operator.write_pool_file(CONFIG)
     operator.follow("Keep a backup")
@@ -67,13 +68,18 @@ def test_a_damaged_counter_is_refused_everywhere_until_it_is_mended(
     ledger, witness = Ledger(COUNTED), kube_pool.start()
     # This reserves codes far ahead of their pace, which would otherwise undo the damage.
     ledger.draw(witness, count=10_000)
+    witness.pause()
 
     for name, old in unused.items():
         path = namespace.path("configmaps", counter_name(name))
         if damage == "deleted":
             namespace.server.call("DELETE", path)
         else:
-            namespace.server.call("PUT", path, {**old, "metadata": {"name": counter_name(name)}})
+            # The stamp stays as it is, as in an edit by hand, so only the witness can tell.
+            stored = namespace.server.call("GET", path)
+            stored["data"] = {**old["data"], "stamp": stored["data"]["stamp"]}
+            namespace.server.call("PUT", path, stored)
+    witness.resume()
     until("the damage to show", lambda: witness.metrics().total("counter_frozen") == len(COUNTED))
     kube_pool.apply(CONFIG)
     newcomer = kube_pool.spawn().wait_serving()
@@ -95,6 +101,7 @@ def test_counters_lost_from_redis_are_mended_the_same_way(
     kube_pool.env["SIDEFLAKE_REDIS_URL"] = redis_server.url
     generators = {name: {**WITH_DATED[name], "store": "redis"} for name in COUNTED}
     kube_pool.apply(pool_file(generators=generators, **BRIEF))
+    kube_pool.start_pulse_pod()
     ledger, sidecar = Ledger(COUNTED), kube_pool.start()
     ledger.draw(sidecar)
     redis_server.cli("flushall")
@@ -182,7 +189,8 @@ def test_a_lost_record_is_rebuilt_under_running_sidecars(
 
     assert traffic.refusals == {}
     rebuilt = namespace.get("configmaps", RECORD)
-    assert rebuilt["data"] == {**record["data"], "incarnation": rebuilt["metadata"]["uid"]}
+    renewed = {"incarnation": rebuilt["metadata"]["uid"], "stamp": rebuilt["data"]["stamp"]}
+    assert rebuilt["data"] == record["data"] | renewed
     assert rebuilt["metadata"]["labels"] == record["metadata"]["labels"]
     kube_pool.apply(CONFIG, "--no-create")
 

@@ -9,8 +9,8 @@ from pathlib import Path
 import pytest
 
 from api.manual import Operator
-from api.pools import BRIEF, IN_REDIS, WITH_DATED, pool_file, versions, wipe
-from api.traffic import Ledger, refused, served
+from api.pools import BRIEF, IN_REDIS, PIN, WITH_DATED, pool_file, versions, wipe
+from api.traffic import Ledger, refused
 from harness import Namespace, Pool, Sidecar, until
 
 pytestmark = [pytest.mark.api, pytest.mark.usefixtures("noon")]
@@ -68,6 +68,7 @@ def test_objects_that_are_created_again_wait_for_recover(
     wipe(namespace)
     operator.run(RESTORE)
 
+    pulse_pod = kube_pool.spawn_pulse_pod()
     sidecar = assert_waits_for_recover(kube_pool)
     before = versions(namespace)
     assert "would be recovered" in kube_pool.run("recover", "--dry-run").stdout
@@ -78,6 +79,7 @@ def test_objects_that_are_created_again_wait_for_recover(
     operator.run(advance_lines(output, ledger, operator.folder))
     issue(ledger, sidecar)
     assert operator.follow("A copied pool").count("\n") == 1
+    assert pulse_pod.wait_ready().metrics().value("pulse_silence_seconds") == 0
 
 
 def test_a_live_clone_issues_nothing_until_it_is_recovered(
@@ -123,6 +125,26 @@ def test_a_wiped_pool_is_not_applied_again_but_recovered(
     issue(ledger, kube_pool.start())
 
 
+def test_a_small_code_stays_frozen_after_recover_since_its_backup_shows_no_peak(
+    kube_pool: Pool, namespace: Namespace
+) -> None:
+    kube_pool.apply(pool_file(generators={"pin": PIN}))
+    backup = kube_pool.run("export").stdout
+    ledger, sidecar = Ledger(["pin"]), kube_pool.start()
+    for _ in range(4):
+        issue(ledger, sidecar)
+    sidecar.kill()
+    wipe(namespace)
+
+    output = kube_pool.run("recover", "-", stdin=backup).stdout
+    sidecar = kube_pool.spawn().wait_serving()
+    refused(sidecar, "pin", "counter_frozen")
+    assert sidecar.metrics().total("ids_issued_total") == 0
+    assert "sideflake advance pin --past-ids" in output
+    kube_pool.run("advance", "pin", "--past-ids", "-", stdin="\n".join(ledger.ids["pin"]))
+    issue(ledger, sidecar)
+
+
 def test_a_local_store_may_be_moved_but_a_copy_waits_for_recover(local_pool: Pool) -> None:
     store, backup = Path(local_pool.env["SIDEFLAKE_STORE"]), local_pool.folder / "backup"
     local_pool.apply(CONFIG)
@@ -165,19 +187,3 @@ def test_an_old_export_creates_no_pool_unasked(
     refusal = second_pool.run("import", "-", "--source-retired", stdin=old, expect=4).stderr
     assert "sideflake recover" in refusal
     second_pool.run("import", "-", "--source-retired", "--create", stdin=old)
-
-
-def test_status_shows_a_doubt_and_a_skip(kube_pool: Pool) -> None:
-    kube_pool.apply(CONFIG)
-    kube_pool.start().kill()
-    until("the silence", lambda: kube_pool.status()["pulse"]["silent_for_ms"])
-    assert all(counter["skip_pending_for_ms"] > 0 for counter in kube_pool.status()["counters"])
-    text = kube_pool.run("status").stdout
-    assert all(line in text for line in ("pulse: held by pod-0", "been silent", "row will skip"))
-
-    served(kube_pool.start(), "row")
-    assert kube_pool.status()["pulse"]["last_doubt"]
-    text = kube_pool.run("status").stdout
-    assert "of silence in all" in text
-    assert "row has skipped" in text
-    assert "row will skip" not in text

@@ -1,4 +1,4 @@
-"""`sideflake status` tells a holder that has stopped renewing from a live one."""
+"""`sideflake status` shows holders that have stopped renewing, doubts and skips."""
 
 import json
 
@@ -6,6 +6,7 @@ import pytest
 
 from api.pools import pool_file
 from api.proxy import Proxy
+from api.timeline import MINUTE, Timeline
 from harness import Clock, Pool, binary, released, until
 
 pytestmark = pytest.mark.api
@@ -42,3 +43,21 @@ def test_killed_holders_of_both_versions_are_overdue_whatever_the_commands_clock
     for holder in holders:
         (row,) = (line for line in lines if holder in line and line[0].isdigit())
         assert ("held (overdue)" in row) == expected[holder]
+
+
+def test_status_shows_a_doubt_and_a_skip(timeline: Timeline) -> None:
+    pool = timeline.pool
+    pool.apply(pool_file())
+    timeline.start().kill()
+    timeline.jump(4 * MINUTE)
+    assert timeline.pulse()["silent_for_ms"]
+    assert all(counter["skip_pending_for_ms"] > 0 for counter in pool.status()["counters"])
+    text = pool.run("status").stdout
+    assert all(line in text for line in ("pulse: held by pod-0", "been silent", "row will skip"))
+
+    timeline.served(timeline.start(), "row")
+    assert timeline.pulse()["last_doubt"]
+    text = pool.run("status").stdout
+    assert "of silence in all" in text
+    assert "row has skipped" in text
+    assert "row will skip" not in text

@@ -7,9 +7,9 @@ from pathlib import Path
 
 import pytest
 
-from api.pools import pool_file
-from api.traffic import Traffic, assert_unique
-from harness import Pool, RedisServer, binary, released, until
+from api.pools import WITH_DATED, pool_file
+from api.traffic import Ledger, Traffic, assert_unique
+from harness import Clock, Pool, RedisServer, binary, released, until
 
 pytestmark = pytest.mark.api
 
@@ -72,6 +72,11 @@ class Deployment:
         """As a release does: its `apply` first, then one new pod for each old one."""
         self.pool.program = program
         self.pool.apply(pool_file(machine_ids=machine_ids, generators=GENERATORS, **TIMES))
+        if program == binary():
+            self.pool.start_pulse_pod()
+        else:
+            for pod in self.pool.pulse_pods:
+                pod.stop()
         for _ in range(REPLICAS):
             self.all.append(Pod(self.pool))
             self.running.append(self.all[-1])
@@ -97,7 +102,7 @@ def deployment(kube_pool: Pool, redis_server: RedisServer) -> Iterator[Deploymen
             apps.push(pod.app)
 
 
-def test_an_upgrade_and_a_rollback_repeat_and_refuse_nothing(deployment: Deployment) -> None:
+def test_an_upgrade_and_a_rollback_repeat_refuse_and_skip_nothing(deployment: Deployment) -> None:
     old, new = released.binary(), binary()
     # Each `apply` adds a machine ID, so it rewrites the record that the other version wrote.
     # There are still fewer of them than pods, so they pass from one version to the other.
@@ -107,6 +112,7 @@ def test_an_upgrade_and_a_rollback_repeat_and_refuse_nothing(deployment: Deploym
     for pod in deployment.running:
         pod.stop()
 
+    assert_nothing_skipped_or_frozen(deployment.pool)
     pods = deployment.all
     assert [pod.version == released.VERSION for pod in pods] == [True] * 2 + [False] * 2 + [
         True
@@ -116,3 +122,27 @@ def test_an_upgrade_and_a_rollback_repeat_and_refuse_nothing(deployment: Deploym
         assert [each.refusals for each in traffic] == [{}] * len(pods), name
         assert all(each.ids for each in traffic), name
         assert_unique(*(each.ids for each in traffic))
+
+
+def test_an_idle_pool_is_upgraded_and_rolled_back_without_a_skip(
+    noon: Clock, any_pool: Pool
+) -> None:
+    """No sidecar of one version meets one of the other."""
+    pool, ledger = any_pool, Ledger(WITH_DATED)
+    for last, program in enumerate([released.binary(), binary()] * 2, start=1):
+        pool.program = program
+        pool.apply(pool_file(machine_ids=f"0-{last}", generators=WITH_DATED))
+        sidecar = pool.start()
+        ledger.draw(sidecar)
+        assert sidecar.stop() == 0
+        # The first sidecar gave the pulse up at its exit, so any time may pass before the upgrade.
+        noon.step(3600 if last == 1 else 2)
+    assert_nothing_skipped_or_frozen(pool)
+
+
+def assert_nothing_skipped_or_frozen(pool: Pool) -> None:
+    status = pool.status()
+    assert not (status["pulse"] or {}).get("last_doubt")
+    assert {counter["state"] for counter in status["counters"]} == {"ok"}
+    for words in ("skipped", "frozen", "quarantined"):
+        assert not any(sidecar.events(words) for sidecar in pool.sidecars)

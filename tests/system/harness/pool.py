@@ -120,10 +120,10 @@ class Pool:
         """Starts a sidecar and waits until every generator can issue."""
         return self.spawn(*args, clock=clock, env=env, socket=socket, wrapper=wrapper).wait_ready()
 
-    def start_pulse_pod(
+    def spawn_pulse_pod(
         self, clock: Clock | None = None, env: Mapping[str, str] | None = None
     ) -> Sidecar:
-        """Starts what the chart runs beside a pool on Kubernetes, and waits until it beats.
+        """Starts what the chart runs beside a pool on Kubernetes, without waiting for it.
 
         Without it, three rounds with no sidecar (6 s with the shortest lease) raise a doubt.
         """
@@ -135,4 +135,10 @@ class Pool:
             ["--pulse-only"],
         )
         self.pulse_pods.append(pod)
-        return pod.wait_ready()
+        return pod
+
+    def start_pulse_pod(
+        self, clock: Clock | None = None, env: Mapping[str, str] | None = None
+    ) -> Sidecar:
+        """Starts the pulse pod, and waits until it beats."""
+        return self.spawn_pulse_pod(clock, env).wait_ready()
