@@ -80,23 +80,23 @@ def a_new_sidecar_is_denied_the_pulse_and_waits(timeline: Timeline) -> Story:
 
 @story
 def dates_a_year_ahead_leave_nothing_behind(timeline: Timeline) -> Story:
-    def misdate_one(method: str) -> None:
+    def misdate_one(method: str) -> Callable[[], bool]:
         def rule(call: Call) -> Fault:
             is_due = call.is_for_pulse and call.method == method
             return pending.pop() if is_due and pending else Fault.NONE
 
         pending, timeline.proxy.rule = [Fault.WRONG_DATE], rule
+        return lambda: not pending
 
     timeline.pool.apply(CONFIG)
     ledger, holder = Ledger(WITH_DATED), timeline.start()
     holder.pause()
-    misdate_one("GET")
+    was_misdated = misdate_one("GET")
     reader = timeline.pool.spawn().wait_ready()
+    assert was_misdated()
     holder.resume()
     for method in ("GET", "PUT"):
-        misdate_one(method)
-        timeline.run(2 * BEAT)
-    timeline.until("the wrong dates", lambda: timeline.proxy.faults()[Fault.WRONG_DATE] == 3)
+        timeline.until("the wrong date", misdate_one(method))
     timeline.run(2 * BEAT)
     timeline.draw(ledger, reader)
     assert int(ledger.ids["row"][-1]) < 11_000

@@ -115,6 +115,7 @@ def test_the_peak_of_a_bulk_load_no_longer_counts_after_twenty_days(timeline: Ti
         timeline.served(loader, "row", 10_000)
     loader.stop()
     pass_idle(timeline, 20 * DAY)
+    timeline.start("--generators", "snowflake")
     timeline.kill_all()
     reserved = int(timeline.counter("row")["next"])
 
