@@ -18,7 +18,8 @@ const MAX_BYTES: usize = 64 * 1024 * 1024;
 /// Add the sidecar to the workloads in Kubernetes manifests, and print them
 ///
 /// The sidecar is that of the chart's release for --pool in --namespace. A workload that has it already gets the
-/// release's current one. Other objects pass through unchanged.
+/// release's current one. A pod template in any other kind of object gets it if it is annotated sideflake/inject:
+/// "true". The input may have up to 64 MiB, and each document up to 8 MiB.
 #[derive(Args)]
 #[command(
     after_help = "Example:\n  sideflake inject app.yaml --namespace ids --into shop | kubectl apply -n shop -f -"
@@ -50,8 +51,9 @@ impl Inject {
         // An error, since a warning is lost when Helm runs this as a post-renderer.
         if !injected.missing_clients.is_empty() && !self.any_account {
             return Err(WrongInput(format!(
-                "the pods would never start, because their accounts may not use pool {}. Add these to `clients` in \
-                 the values of release {} in namespace {}, and upgrade it:\n  - {}\n\
+                "the pods would never start, because their accounts may not use pool {}, or not the generators that \
+                 they name. Add these to `clients` in the values of release {} in namespace {}, and upgrade \
+                 it:\n  - {}\n\
                  If the workloads are for another namespace, name it with --into.",
                 settings.pool,
                 definition.release(),

@@ -11,12 +11,12 @@ pub struct Definition(Node);
 impl Definition {
     /// Picks one from the ConfigMaps in a stream, such as the output of `helm template` or of `kubectl get`.
     pub fn find(stream: &str, pool: &str, release: Option<&str>) -> Result<Self, String> {
-        let mut all = Vec::new();
+        let (mut all, mut aliased_bytes) = (Vec::new(), 0);
         yaml::edit_documents(stream, &mut |document| {
             for object in document.get("items").items().iter().chain([&*document]) {
                 let text = object.get("data").get(KEY).text();
                 if !text.is_empty() {
-                    all.push(Self(yaml::read(text, 1)?));
+                    all.push(Self(yaml::read(text, 1, &mut aliased_bytes)?));
                 }
             }
             Ok(())
@@ -63,11 +63,18 @@ impl Definition {
         Ok((container, place.get("volumes").items()))
     }
 
-    /// Whether an account may use the pool. Only a release in the pool's namespace knows.
-    pub(super) fn admits(&self, namespace: &str, account: &str) -> Option<bool> {
-        let accounts = Some(self.get("accounts")).filter(|accounts| !accounts.is_null())?;
-        Some(accounts.items().iter().any(|listed| {
-            listed.get("namespace").text() == namespace && [account, "*"].contains(&listed.get("serviceAccount").text())
-        }))
+    /// Only a release in the pool's namespace does.
+    pub(super) fn knows_accounts(&self) -> bool {
+        !self.get("accounts").is_null()
+    }
+
+    /// The generators that an account is kept to, which are none if it may use all. `None` if it may not use the pool.
+    pub(super) fn generators_of(&self, namespace: &str, account: &str) -> Option<Vec<&str>> {
+        let entry = |account: &str| {
+            let mut listed = self.get("accounts").items().iter();
+            listed
+                .find(|each| each.get("namespace").text() == namespace && each.get("serviceAccount").text() == account)
+        };
+        Some(entry(account).or(entry("*"))?.get("generators").items().iter().map(Node::text).collect())
     }
 }

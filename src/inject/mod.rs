@@ -2,6 +2,7 @@
 
 mod definition;
 mod pod;
+mod windows;
 mod workloads;
 mod yaml;
 

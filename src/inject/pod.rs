@@ -1,7 +1,15 @@
 //! Adds the sidecar to one pod or pod template, by the same rules as the chart's admission policy.
 
+use std::collections::HashSet;
+use std::num::NonZeroU16;
+
 use super::definition::Definition;
+use super::windows::{self, WindowsClasses};
 use super::yaml::Node;
+
+const GENERATORS: &str = "sideflake/generators";
+const PORT: &str = "sideflake/port";
+const PORT_TO_SCRAPE: &str = "prometheus.io/port";
 
 pub struct Pod<'a> {
     pub node: &'a mut Node,
@@ -11,17 +19,15 @@ pub struct Pod<'a> {
 
 impl Pod<'_> {
     /// Why it gets no sidecar from this release.
-    pub fn exemption(&self) -> Option<String> {
-        let metadata = self.node.get("metadata");
-        let pool = metadata.get("labels").get("sideflake/pool").text();
-        if metadata.get("annotations").get("sideflake/inject").text().eq_ignore_ascii_case("false") {
+    pub fn exemption(&self, classes: &WindowsClasses) -> Option<String> {
+        let pool = self.node.get("metadata").get("labels").get("sideflake/pool").text();
+        if self.annotation("sideflake/inject").eq_ignore_ascii_case("false") {
             Some("it is annotated sideflake/inject: \"false\"".into())
         } else if !pool.is_empty() && pool != self.definition.pool() {
             Some(format!("its label names pool {pool}"))
-        } else if self.spec().get("os").get("name").text() == "windows" {
-            Some("the sidecar does not run on Windows".into())
         } else {
-            None
+            let field = windows::sent_by(self.spec(), classes)?;
+            Some(format!("its {field} sends it to Windows, where the sidecar does not run"))
         }
     }
 
@@ -30,10 +36,38 @@ impl Pod<'_> {
         names.into_iter().find(|name| !name.is_empty()).unwrap_or("default")
     }
 
-    /// Kubernetes gives a pod its account's pull Secrets only if it lists none itself.
-    pub fn would_lose_pull_secrets(&self) -> bool {
-        self.spec().get("imagePullSecrets").items().is_empty()
+    /// Those that it names.
+    pub fn generators(&self) -> impl Iterator<Item = &str> {
+        self.annotation(GENERATORS).split(',').map(str::trim).filter(|name| !name.is_empty())
+    }
+
+    /// Unless it names some itself.
+    pub fn name_generators(&mut self, names: &[&str]) -> Result<(), String> {
+        if self.generators().next().is_some() { Ok(()) } else { self.annotate(GENERATORS, &names.join(",")) }
+    }
+
+    /// What the sidecar may bring that the user did not expect.
+    pub fn warnings(&self) -> Vec<String> {
+        let (spec, mut warnings) = (self.spec(), Vec::new());
+        // Kubernetes gives a pod its account's pull Secrets only if it lists none itself.
+        if spec.get("imagePullSecrets").items().is_empty()
             && !self.definition.get("imagePullSecrets").items().is_empty()
+        {
+            warnings.push("it now lists pull Secrets, so its account's no longer apply; list any that it needs".into());
+        }
+        if spec.get("hostNetwork").is_true() && self.annotation(PORT).is_empty() {
+            warnings.push(format!(
+                "its sidecar takes a port of the node. So that two such workloads can share a node, give each a port \
+                 of its own with the pod annotation {PORT}, such as \"9464\""
+            ));
+        }
+        if windows::is_tolerated(spec) {
+            warnings.push(
+                "it tolerates Windows nodes, where the sidecar does not run; set `os.name` to say which it is for"
+                    .into(),
+            );
+        }
+        warnings
     }
 
     /// Adds the sidecar, or replaces the one that it has.
@@ -52,7 +86,8 @@ impl Pod<'_> {
             self.check_same_pool(earlier)?;
         }
         let sidecar = self.fitted(container)?;
-        self.add_metadata()?;
+        self.check_port_is_free(&sidecar)?;
+        self.add_metadata(port_of(&sidecar), earlier.as_ref().map(port_of))?;
 
         let spec = self.node.get_mut("spec")?;
         let init_containers = spec.list_mut("initContainers")?;
@@ -72,6 +107,26 @@ impl Pod<'_> {
 
     fn spec(&self) -> &Node {
         self.node.get("spec")
+    }
+
+    fn annotation(&self, key: &str) -> &str {
+        self.node.get("metadata").get("annotations").get(key).text()
+    }
+
+    fn annotate(&mut self, key: &str, value: &str) -> Result<(), String> {
+        *self.node.get_mut("metadata")?.get_mut("annotations")?.get_mut(key)? = Node::string(value);
+        Ok(())
+    }
+
+    fn check_port_is_free(&self, sidecar: &Node) -> Result<(), String> {
+        let port = port_of(sidecar);
+        let is_same =
+            |it: &Node| it.get("containerPort").text() == port && matches!(it.get("protocol").text(), "" | "TCP");
+        let mut containers = self.spec().get("containers").items().iter();
+        if containers.any(|container| container.get("ports").items().iter().any(is_same)) {
+            return Err(format!("it uses port {port} itself; give the sidecar another with the pod annotation {PORT}"));
+        }
+        Ok(())
     }
 
     fn check_same_pool(&self, sidecar: &Node) -> Result<(), String> {
@@ -103,10 +158,31 @@ impl Pod<'_> {
         if ["requests", "limits"].iter().any(|key| !self.spec().get("resources").get(key).entries().is_empty()) {
             sidecar.remove("resources");
         }
+        if !self.annotation(PORT).is_empty() {
+            self.move_port(&mut sidecar)?;
+        }
         Ok(sidecar)
     }
 
-    fn add_metadata(&mut self) -> Result<(), String> {
+    fn move_port(&self, sidecar: &mut Node) -> Result<(), String> {
+        let port: NonZeroU16 = (self.annotation(PORT).parse())
+            .map_err(|_| format!("its annotation {PORT} must be the number of a port, such as \"9464\""))?;
+        let Some(address) = sidecar.list_mut("env")?.iter_mut().rfind(|each| name_of(each) == "SIDEFLAKE_METRICS_ADDR")
+        else {
+            return Err(format!(
+                "its annotation {PORT} needs a later chart; upgrade release {}",
+                self.definition.release()
+            ));
+        };
+        *address.get_mut("value")? = Node::string(&format!(":{port}"));
+        for declared in sidecar.list_mut("ports")? {
+            *declared.get_mut("containerPort")? = Node::plain(&port.to_string());
+        }
+        Ok(())
+    }
+
+    fn add_metadata(&mut self, port: &str, earlier_port: Option<&str>) -> Result<(), String> {
+        let scraped = self.annotation(PORT_TO_SCRAPE).to_owned();
         let metadata = self.node.get_mut("metadata")?;
         for part in ["labels", "annotations"] {
             let entries = self.definition.get(part).entries();
@@ -116,6 +192,10 @@ impl Pod<'_> {
                     *metadata.get_mut(part)?.get_mut(key.text())? = value.clone();
                 }
             }
+        }
+        let was_added = scraped.is_empty() && !self.annotation(PORT_TO_SCRAPE).is_empty();
+        if was_added || !scraped.is_empty() && earlier_port == Some(&scraped) {
+            self.annotate(PORT_TO_SCRAPE, port)?;
         }
         Ok(())
     }
@@ -133,23 +213,34 @@ fn add_missing(parent: &mut Node, list: &str, identity: &str, items: &[Node]) ->
 
 /// Also removes the chart's volumes that only an earlier sidecar mounted.
 fn set_volumes(spec: &mut Node, wanted: &[Node], earlier: Option<&Node>) -> Result<(), String> {
-    let mounts = |container: &Node, volume: &str| {
-        container.get("volumeMounts").items().iter().any(|mount| name_of(mount) == volume)
-    };
     let containers = [spec.get("initContainers").items(), spec.get("containers").items()].concat();
+    let (in_use, of_earlier) = (mounted_by(&containers), mounted_by(earlier));
     let volumes = spec.list_mut("volumes")?;
     volumes.retain(|volume| {
         let name = name_of(volume);
-        let was_the_sidecars = name.starts_with("sideflake-") && earlier.is_some_and(|earlier| mounts(earlier, name));
-        !was_the_sidecars || containers.iter().any(|container| mounts(container, name))
+        !(name.starts_with("sideflake-") && of_earlier.contains(name)) || in_use.contains(name)
     });
+    // Any empty folder will do for the socket.
+    let is_folder = |volume: &Node| volume.entries().iter().any(|(key, _)| key.text() == "emptyDir");
     for volume in wanted {
-        match volumes.iter_mut().find(|each| name_of(each) == name_of(volume)) {
-            Some(earlier) => *earlier = volume.clone(),
+        let name = name_of(volume);
+        match volumes.iter_mut().find(|each| name_of(each) == name) {
+            Some(found) if of_earlier.contains(name) => *found = volume.clone(),
+            Some(found) if found == volume || is_folder(found) && is_folder(volume) => {}
+            Some(_) => return Err(format!("rename its volume `{name}`, since the sidecar needs one of that name")),
             None => volumes.push(volume.clone()),
         }
     }
     Ok(())
+}
+
+fn mounted_by<'a>(containers: impl IntoIterator<Item = &'a Node>) -> HashSet<&'a str> {
+    containers.into_iter().flat_map(|each| each.get("volumeMounts").items()).map(name_of).collect()
+}
+
+/// The one port of a sidecar.
+fn port_of(sidecar: &Node) -> &str {
+    sidecar.get("ports").items().first().map_or("", |port| port.get("containerPort").text())
 }
 
 fn name_of(node: &Node) -> &str {

@@ -30,6 +30,11 @@ def test_each_kind_of_workload_gets_the_same_pod(injector: Injector) -> None:
         template = {"template": {"metadata": of["metadata"], "spec": of["spec"]}}
         specs = [
             *(("apps/v1", kind, template) for kind in ("Deployment", "StatefulSet", "DaemonSet")),
+            ("apps/v1", "ReplicaSet", template),
+            ("v1", "ReplicationController", template),
+            ("argoproj.io/v1alpha1", "Rollout", template),
+            ("apps.openshift.io/v1", "DeploymentConfig", template),
+            ("keda.sh/v1alpha1", "ScaledJob", {"jobTargetRef": template}),
             ("batch/v1", "Job", template),
             ("batch/v1", "CronJob", {"jobTemplate": {"spec": template}}),
         ]
@@ -44,7 +49,150 @@ def test_each_kind_of_workload_gets_the_same_pod(injector: Injector) -> None:
 
     second = injector.run(first.stdout)
     assert second.stdout == first.stdout
-    assert second.stderr.count("already has") == 5
+    assert second.stderr.count("already has") == 10
+
+
+def custom(kind: str, spec: Any, version: str = "example.com/v1", **metadata: Any) -> Any:
+    return {"apiVersion": version, "kind": kind, "metadata": {"name": "w"} | metadata, "spec": spec}
+
+
+def test_a_pod_template_in_another_kind_gets_a_line_or_on_request_the_sidecar(
+    injector: Injector,
+) -> None:
+    def cluster(head: Any, worker: Any, **metadata: Any) -> Any:
+        spec = {"head": {"template": head}, "workers": [{"podTemplate": worker}]}
+        return custom("Cluster", spec, **metadata) | {"status": {"last": plain}}
+
+    asks = {"annotations": {"sideflake/inject": "true"}}
+    plain, asking = {"spec": pod()["spec"]}, {"metadata": asks, "spec": pod()["spec"]}
+    done = injector.run(json.dumps(cluster(plain, asking)))
+    head, worker = done.stderr.splitlines()
+    assert head.startswith("Cluster home/w, .spec.head.template: left alone")
+    assert 'annotate it sideflake/inject: "true"' in head
+    assert worker.startswith("Cluster home/w, .spec.workers[0].podTemplate: now has the sidecar")
+    [edited] = as_kubectl_reads(done.stdout)
+    with_sidecar = edited["spec"]["workers"][0]["podTemplate"]
+    assert with_sidecar["spec"] == injector.edit(pod())["spec"]
+    assert edited == cluster(plain, with_sidecar)
+
+    assert injector.run(json.dumps(cluster(plain, plain, **asks))).stderr.count("now has") == 2
+
+
+def test_what_cannot_take_the_sidecar_gets_a_line_that_says_why(injector: Injector) -> None:
+    maker = {"kind": "Deployment", "name": "web"}
+    owners = [maker | {"controller": True}]
+    given = yaml.safe_dump_all(
+        [
+            custom("Rollout", {"workloadRef": maker}, "argoproj.io/v1alpha1"),
+            custom("ReplicaSet", {"template": pod()}, "apps/v1", ownerReferences=owners),
+            custom("Runner", {"podSpec": pod()["spec"]}),
+        ]
+    )
+    done = injector.run(given)
+    assert done.stdout == given
+    rollout, replica_set, runner = done.stderr.splitlines()
+    for line in (rollout, replica_set):
+        assert "those of Deployment web; add the sidecar there" in line
+    assert runner.endswith("its containers are in no pod template; add the sidecar by label")
+
+
+def affinity(*terms: list[str], key: str = "kubernetes.io/os") -> Any:
+    """Each term is an operator and its values."""
+    rules = [{"key": key, "operator": how, "values": values} for how, *values in terms]
+    required = {"nodeSelectorTerms": [{"matchExpressions": [rule]} for rule in rules]}
+    return {"nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": required}}
+
+
+def test_windows_pods_are_known_however_they_are_scheduled(injector: Injector) -> None:
+    build, windows = "node.kubernetes.io/windows-build", {"kubernetes.io/os": "windows"}
+    host_process = {"securityContext": {"windowsOptions": {"hostProcess": True}}}
+    runtime_class = {
+        "apiVersion": "node.k8s.io/v1",
+        "kind": "RuntimeClass",
+        "metadata": {"name": "ltsc"},
+        "handler": "runhcs",
+        "scheduling": {"nodeSelector": windows},
+    }
+    pods = [
+        pod(os={"name": "windows"}),
+        pod(nodeSelector=windows),
+        pod(nodeSelector={"beta.kubernetes.io/os": "windows"}),
+        pod(nodeSelector={build: "10.0.20348"}),
+        pod(affinity=affinity(["In", "windows"])),
+        pod(affinity=affinity(["NotIn", "linux"], ["In", "windows"])),
+        pod(affinity=affinity(["Exists"], key=build)),
+        pod(**host_process),
+        pod(containers=[{"name": "app"} | host_process]),
+        pod(runtimeClassName="ltsc"),
+        pod(runtimeClassName="windows-2022"),
+    ]
+    given = yaml.safe_dump_all([*pods, runtime_class])
+    done = injector.run(given)
+    assert done.stdout == given
+    assert done.stderr.count("sends it to Windows") == len(pods)
+
+
+def test_a_pod_that_may_run_on_linux_gets_the_sidecar(injector: Injector) -> None:
+    tolerations = [{"key": "os", "value": "windows"}]
+    pods = [
+        pod(nodeSelector={"kubernetes.io/os": "linux"}, tolerations=tolerations),
+        pod(affinity=affinity(["NotIn", "windows"])),
+        pod(affinity=affinity(["In", "windows"], ["In", "linux"])),
+        pod(runtimeClassName="gvisor"),
+        pod(tolerations=tolerations),
+    ]
+    *lines, warning = injector.run(yaml.safe_dump_all(pods)).stderr.splitlines()
+    assert lines == ["Pod home/p: now has the sidecar of release ids"] * len(pods)
+    assert "tolerates Windows nodes" in warning
+
+
+def annotated(template: Any, **annotations: str) -> Any:
+    """Each name is one of sideflake's."""
+    notes = {f"sideflake/{name}": value for name, value in annotations.items()}
+    notes = template["metadata"].get("annotations", {}) | notes
+    return template | {"metadata": template["metadata"] | {"annotations": notes}}
+
+
+def test_pods_on_the_hosts_network_are_told_to_take_a_port_each(tmp_path: Path) -> None:
+    injector = Injector(tmp_path, ANY_ACCOUNT | {"monitoring": {"scrapeAnnotations": True}})
+    given = pod(hostNetwork=True)
+    assert "annotation sideflake/port" in injector.run(json.dumps(given)).stderr
+    assert "warning" not in injector.run(json.dumps(annotated(given, port="9464"))).stderr
+
+    moved = injector.edit(annotated(given, port="9464"))
+    assert "9463" not in json.dumps(moved)
+    assert sidecar_of(moved)["ports"] == [{"name": "sideflake", "containerPort": 9464}]
+    assert {"name": "SIDEFLAKE_METRICS_ADDR", "value": ":9464"} in sidecar_of(moved)["env"]
+    assert moved["metadata"]["annotations"]["prometheus.io/port"] == "9464"
+    assert injector.edit(annotated(injector.edit(given), port="9464")) == moved
+
+
+def test_a_port_that_cannot_work_is_refused(injector: Injector) -> None:
+    for port in ("metrics", "0", "65536"):
+        error = injector.run(json.dumps(annotated(pod(), port=port)), expect=2).stderr
+        assert "sideflake/port must be the number of a port" in error
+    taken = pod(containers=[{"name": "app", "ports": [{"containerPort": 9463}]}])
+    assert "uses port 9463 itself" in injector.run(json.dumps(taken), expect=2).stderr
+    assert sidecar_of(injector.edit(annotated(taken, port="9464")))
+
+
+@pytest.mark.parametrize("name", ["sideflake-key", "sideflake-token", "sideflake-socket"])
+def test_a_volume_of_the_pods_own_is_not_replaced(injector: Injector, name: str) -> None:
+    given = pod(volumes=[{"name": name, "secret": {"secretName": "mine"}}])
+    assert f"rename its volume `{name}`" in injector.run(json.dumps(given), expect=2).stderr
+
+
+def test_a_pod_keeps_to_the_generators_that_its_account_may_use(tmp_path: Path) -> None:
+    clients = [{"serviceAccount": "default", "generators": ["snowflake"]}]
+    injector = Injector(tmp_path, {"clients": clients})
+    assert injector.edit(pod())["metadata"]["annotations"] == {"sideflake/generators": "snowflake"}
+
+    greedy = json.dumps(annotated(pod(), generators="snowflake, code"))
+    error = injector.run(greedy, expect=2).stderr
+    clients += yaml.safe_load("\n".join(line for line in error.splitlines() if line[:3] == "  -"))
+    assert clients[1]["generators"] == ["code"]
+    unchecked = injector.run(greedy, "--any-account").stdout
+    assert Injector(tmp_path, {"clients": clients}).run(greedy).stdout == unchecked
 
 
 def test_running_it_again_upgrades_the_sidecar_where_it_stands(tmp_path: Path) -> None:
@@ -70,18 +218,17 @@ def test_a_workload_is_not_moved_to_another_pool(injector: Injector, tmp_path: P
 
 
 def test_some_workloads_are_left_alone(injector: Injector) -> None:
-    def annotated(annotations: Any) -> Any:
-        return pod() | {"metadata": {"name": "p", "annotations": annotations}}
+    def hook(event: str) -> Any:
+        return pod() | {"metadata": {"name": "p", "annotations": {"helm.sh/hook": event}}}
 
     exempt = [
-        annotated({"sideflake/inject": "false"}),
-        annotated({"helm.sh/hook": "test"}),
-        pod(os={"name": "windows"}),
+        annotated(pod(), inject="false"),
+        hook("test"),
         *render({"demo": {"enabled": True}, "admin": {"enabled": True}}).values(),
     ]
     given = yaml.safe_dump_all(exempt)
     assert injector.run(given).stdout == given
-    assert sidecar_of(injector.edit(annotated({"helm.sh/hook": "pre-upgrade"})))
+    assert sidecar_of(injector.edit(hook("pre-upgrade")))
 
 
 def test_an_account_without_rights_is_refused_with_the_values_to_add(tmp_path: Path) -> None:
