@@ -1,4 +1,4 @@
-"""Runs the commands of docs/recovery.md as they stand, so that the page cannot drift."""
+"""Runs the commands of recoveries and moves as they stand, so that their pages cannot drift."""
 
 import json
 import re
@@ -67,7 +67,8 @@ def way_on(refusal: str, *, was_restored: bool) -> str:
 
 
 def commands(heading: str) -> str:
-    sections = (ROOT / "docs/recovery.md").read_text().split("\n## ")
+    pages = (ROOT / "docs" / name for name in ("recovery.md", "regions-and-moves.md"))
+    sections = [text for page in pages for text in page.read_text().split("\n## ")]
     [section] = [text for text in sections if text.startswith(f"{heading}\n")]
     [block] = re.findall(r"```sh\n(.*?)```", section, re.DOTALL)
     return textwrap.dedent(block)

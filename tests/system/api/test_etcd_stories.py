@@ -209,10 +209,10 @@ def the_manuals_steps_need_no_assumption(timeline: Timeline) -> Story:
     assert ceiling(namespace, 0) == 0
     operator = Operator(pool)
     operator.write_pool_file(config)
-    operator.follow("An etcd restore")
+    operator.follow("etcd must be restored")
     for generator in ("row", "code", "order"):
         operator.write_ids(generator, ledger.ids[generator])
-    operator.follow("A lost or lowered counter")
+    operator.follow("A counter is lost or went back")
 
     assert all(ceiling(namespace, machine) >= forgotten for machine in (0, 1))
     timeline.jump(HOUR + MINUTE)

@@ -5,7 +5,7 @@ from itertools import count
 
 import pytest
 
-from api.manual import Operator, way_on
+from api.manual import Operator, commands, way_on
 from api.pools import GENERATORS, PIN, PULSE, WITH_DATED, holder, machine_id, pool_file
 from api.proxy import Call, Fault, Proxy
 from api.timeline import BEAT, DAY, HOUR, MINUTE, ROUND, Timeline
@@ -148,6 +148,10 @@ def test_a_cluster_that_sleeps_every_night_spends_few_codes_and_then_asks(
     command = way_on(refusal, was_restored=False)
     assert command in timeline.pool.run("status").stdout
 
+    assert (
+        commands("A counter froze after the pulse was silent").replace("code", "pin")
+        == f"{command}\n"
+    )
     Operator(timeline.pool).run(command)
     assert first_value(timeline, sidecar, "pin") - frozen_at < 100
     timeline.draw(ledger, sidecar)

@@ -43,7 +43,7 @@ def operator(kube_pool: Pool) -> Operator:
 def mend_counters(operator: Operator, ledger: Ledger) -> None:
     for generator in COUNTED:
         operator.write_ids(generator, ledger.ids[generator])
-    operator.follow("A lost or lowered counter")
+    operator.follow("A counter is lost or went back")
 
 
 def test_new_machine_ids_spare_a_new_pod_the_quarantine(
@@ -56,7 +56,7 @@ def test_new_machine_ids_spare_a_new_pod_the_quarantine(
     assert sidecar.ask("snowflake").code == "no_lease"
 
     operator.write_pool_file({**CONFIG, "machine_ids": "0-4"})
-    operator.follow("Deleted Leases")
+    operator.follow("New pods wait after Leases were deleted or overwritten")
     assert machine_id(served(sidecar, "snowflake")[0]) == 4
 
 
@@ -125,7 +125,7 @@ def test_claims_lost_from_redis_are_refused_until_the_codes_are_listed(
     sidecar.stop()
     operator = Operator(kube_pool)
     operator.write_ids("link", ledger.ids["link"])
-    operator.follow("Lost claims in Redis")
+    operator.follow("Redis has lost its codes")
     # Had the claims not come back, about 17 of these would collide.
     ledger.draw(kube_pool.start(), count=2000)
 
@@ -142,7 +142,7 @@ def test_a_lost_key_comes_back_from_the_backup_without_a_restart(
     assert namespace.items("secrets") == []
     ledger.draw(running)
 
-    operator.follow("A lost key")
+    operator.follow("The key is missing")
     ledger.draw(running, newcomer)
     code = ledger.ids["code"][0]
     assert newcomer.decode("code", code) == running.decode("code", code)
@@ -158,7 +158,7 @@ def test_without_the_key_the_pool_goes_on_with_codes_of_a_new_length(
 
     sidecar.stop()
     assert "--new-key" in kube_pool.run("recover", expect=4).stderr
-    operator.follow("A key without a backup")
+    operator.follow("The key is missing, and there is no backup")
     assert "7 characters" in kube_pool.apply(CONFIG, expect=4).stderr
     kube_pool.apply({"generators": {"code-8": {"kind": "code", "length": 8}}})
 
@@ -183,7 +183,7 @@ def test_a_lost_record_is_rebuilt_under_running_sidecars(
         assert running.metrics().value("pool_record_missing") == 1
         newcomer = kube_pool.spawn().wait_serving()
 
-        operator.follow("A wiped pool")
+        operator.follow("The pool is gone")
         ledger.draw(running, newcomer)
         until("the record", lambda: running.metrics().value("pool_record_missing") == 0)
 
@@ -201,7 +201,7 @@ def test_counters_that_outlive_a_wipe_in_redis_stop_apply_and_go_on_after_the_st
     operator, ledger = pool_used_in_redis
     wipe(namespace)
     assert "record" in kube_pool.apply(pool_file(generators=IN_REDIS), expect=4).stderr
-    operator.follow("A wiped pool")
+    operator.follow("The pool is gone")
     ledger.draw(kube_pool.start())
 
 

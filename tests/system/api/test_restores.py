@@ -74,11 +74,11 @@ def test_objects_that_are_created_again_wait_for_recover(
     assert "would be recovered" in kube_pool.run("recover", "--dry-run").stdout
     assert versions(namespace) == before
 
-    output = operator.follow("A copied pool")
+    output = operator.follow("Pods say that the pool is a copy")
     assert "advance row" in refused(sidecar, "row", "counter_frozen")
     operator.run(advance_lines(output, ledger, operator.folder))
     issue(ledger, sidecar)
-    assert operator.follow("A copied pool").count("\n") == 1
+    assert operator.follow("Pods say that the pool is a copy").count("\n") == 1
     assert pulse_pod.wait_ready().metrics().value("pulse_silence_seconds") == 0
 
 
@@ -109,12 +109,12 @@ def test_a_wiped_pool_is_not_applied_again_but_recovered(
     wipe(namespace)
     refusal = kube_pool.apply(CONFIG, "--create", "2026-01-01", expect=4)
     assert "sideflake recover" in refusal.stderr
-    kube_pool.run("import", operator.folder / "backup.json", "--source-retired", expect=4)
+    kube_pool.run("import", operator.folder / "backup.json", expect=4)
     assert "export" in kube_pool.run("recover", expect=2).stderr
     assert versions(namespace) == {}
 
     if is_export_used:
-        output = operator.follow("A wiped pool")
+        output = operator.follow("The pool is gone")
     else:
         operator.run(
             """jq '.items[] | select(.kind == "Secret")' objects.json | kubectl create -f -"""
@@ -182,8 +182,9 @@ def test_redis_generators_of_a_copy_wait_for_a_word_on_redis(
 def test_an_old_export_creates_no_pool_unasked(
     kube_pool: Pool, second_pool: Pool, operator: Operator
 ) -> None:
-    export = json.loads(kube_pool.run("export", "--freeze").stdout)
+    request = second_pool.run("import", "--request", "--source-retired").stdout
+    export = json.loads(kube_pool.run("export", "--freeze", "--for", "-", stdin=request).stdout)
     old = json.dumps({**export, "time_ms": export["time_ms"] - 25 * 3600_000})
-    refusal = second_pool.run("import", "-", "--source-retired", stdin=old, expect=4).stderr
+    refusal = second_pool.run("import", "-", stdin=old, expect=4).stderr
     assert "sideflake recover" in refusal
-    second_pool.run("import", "-", "--source-retired", "--create", stdin=old)
+    second_pool.run("import", "-", "--create", stdin=old)
