@@ -65,7 +65,7 @@ class Rig:
 
 class QuietPool(Pool):
     def __exit__(self, *_: object) -> None:
-        for sidecar in self.sidecars:
+        for sidecar in self.sidecars + self.pulse_pods:
             sidecar.kill()
 
 
