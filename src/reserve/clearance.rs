@@ -64,10 +64,6 @@ impl Doubts {
 
     /// Whether a span that a restore has made the store forget could still be in use.
     pub fn covers_spans(&self, record: &PoolRecord, store_time: UnixMs) -> bool {
-        self.spans_end(record).is_some_and(|end| store_time <= end)
-    }
-
-    pub fn spans_end(&self, record: &PoolRecord) -> Option<UnixMs> {
-        self.last.map(|last| last + record.longest_lease + record.largest_skew)
+        self.last.is_some_and(|last| store_time <= last + record.longest_lease + record.largest_skew)
     }
 }

@@ -5,16 +5,13 @@
 //! only by its holder, after it has stopped issuing. Only a deleted Lease breaks this chain, and there the store's
 //! clock stands in for the lost ceiling: no holder can have reserved more than `lease_duration` beyond it.
 //!
-//! `keeper` is the side that requests see; `rounds` talks to the store, `passes` looks for a machine ID in the order of
-//! `search`, and `leases` decides what to write.
+//! `holding` knows what this process holds, and works out each write. `search` picks the Leases to try. `keeper` puts
+//! their calls into rounds.
 
-mod failures;
+mod holding;
 mod keeper;
-mod leases;
-mod passes;
-mod rounds;
+mod round;
 mod search;
-mod step;
 
 pub use keeper::SpanKeeper;
-pub use step::RecordReading;
+pub use round::RecordReading;

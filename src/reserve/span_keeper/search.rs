@@ -10,10 +10,12 @@ use rand::RngExt;
 use rand::rngs::SmallRng;
 use rand::seq::SliceRandom;
 
+use super::holding::{Holding, LeaseReading};
 use crate::id::grid::MachineId;
 use crate::pool::MachineIds;
-use crate::record::{Lease, PoolRecord, StoreError};
-use crate::time::{UnixMs, Uptime};
+use crate::record::{PoolRecord, StoreError};
+use crate::reserve::Cause;
+use crate::time::{UnixMs, Uptime, duration_text};
 
 /// Between two reads of a pool that was found full. A held Lease can be released at any time, so they never stop.
 const PAUSE_MS: std::ops::Range<u64> = 240..280;
@@ -25,71 +27,154 @@ pub(super) enum Order {
     NoSpares,
 }
 
+impl Order {
+    /// `None` while a holder should stay where it is.
+    pub fn of(is_held: bool, may_have_forgotten_spans: bool) -> Option<Self> {
+        match (is_held, may_have_forgotten_spans) {
+            (false, false) => Some(Self::SparesLast),
+            (false, true) => Some(Self::SparesOnly),
+            (true, false) => Some(Self::NoSpares),
+            (true, true) => None,
+        }
+    }
+}
+
 #[derive(Default)]
 pub(super) struct Search {
-    /// Set while a pass is under way.
-    pub order: Option<Order>,
+    pass: Option<Pass>,
+    /// An earlier pass found nothing.
+    is_repeat: bool,
+    next_read: Uptime,
+    /// Leases that nobody holds, so nobody can free them before this time.
+    reserved_until: BTreeMap<MachineId, UnixMs>,
+    /// The held machine ID was claimed as a spare after a doubt, so the next doubt should find it free again.
+    must_move: bool,
+}
+
+struct Pass {
+    order: Order,
     /// Leases to read first, in case they name this process already. The last comes first, here and below.
     checks: Vec<MachineId>,
     candidates: Vec<MachineId>,
     /// The one machine ID that may be claimed now.
-    pub current: Option<MachineId>,
-    /// An earlier pass found nothing.
-    pub is_repeat: bool,
-    pub next_read: Uptime,
-    /// Leases that nobody holds, so nobody can free them before this time.
-    reserved_until: BTreeMap<MachineId, UnixMs>,
-    /// The Leases that could not be read or written, and the last reason.
-    pub skipped: Option<(usize, StoreError)>,
+    current: Option<MachineId>,
+    /// How many Leases could not be read or written, and the last reason.
+    skipped: Option<(usize, StoreError)>,
 }
 
 impl Search {
-    /// `own` is the machine ID that this process last had. It comes first in its part.
-    pub fn begin_pass(
-        &mut self,
-        order: Order,
-        machines: &MachineIds,
-        checks: Vec<MachineId>,
-        own: Option<MachineId>,
-        rng: &mut SmallRng,
-    ) {
-        let mut candidates: Vec<_> = machines.iter().collect();
-        let first_spare = first_spare(machines);
-        let is_spare = |machine: &MachineId| first_spare.is_some_and(|first| *machine >= first);
-        candidates.retain(|machine| order == Order::SparesLast || is_spare(machine) == (order == Order::SparesOnly));
-        candidates.shuffle(rng);
-        candidates.sort_by_key(|machine| (!is_spare(machine), Some(*machine) == own));
-        (self.order, self.checks, self.candidates, self.skipped) = (Some(order), checks, candidates, None);
+    pub fn order(&self) -> Option<Order> {
+        self.pass.as_ref().map(|pass| pass.order)
     }
 
-    pub fn next(&mut self, store_time: UnixMs, now: Uptime, rng: &mut SmallRng) -> Option<MachineId> {
+    pub fn is_at(&self, machine: MachineId) -> bool {
+        self.pass.as_ref().is_some_and(|pass| pass.current == Some(machine))
+    }
+
+    pub fn is_repeat(&self) -> bool {
+        self.is_repeat
+    }
+
+    pub fn next_read(&self) -> Uptime {
+        self.next_read
+    }
+
+    /// Only from a spare, so that the search never comes upon the Lease that it holds.
+    pub fn must_leave(&self, machine: MachineId, machines: &MachineIds) -> bool {
+        self.must_move && is_spare(machines)(machine)
+    }
+
+    /// The next Lease to read, or why a whole pass has found none.
+    pub fn next(
+        &mut self,
+        order: Order,
+        holding: &Holding,
+        record: &PoolRecord,
+        (store_time, now): (UnixMs, Uptime),
+        rng: &mut SmallRng,
+    ) -> Result<MachineId, (Cause, String)> {
+        self.pass.take_if(|pass| pass.order != order);
+        let pass = self.pass.get_or_insert_with(|| Pass::new(order, &record.pool.machine_ids, holding, rng));
         if self.is_repeat {
             self.next_read = now + Duration::from_millis(rng.random_range(PAUSE_MS));
         }
-        self.current = None;
-        if let Some(check) = self.checks.pop() {
-            return Some(check);
+        pass.current = None;
+        if let Some(check) = pass.checks.pop() {
+            return Ok(check);
         }
         let may_be_free =
             |machine: &MachineId| self.reserved_until.get(machine).is_none_or(|until| *until < store_time);
-        self.current = std::iter::from_fn(|| self.candidates.pop()).find(may_be_free);
-        self.current
+        pass.current = std::iter::from_fn(|| pass.candidates.pop()).find(may_be_free);
+        let next = pass.current.ok_or_else(|| pass.failure(record));
+        next.inspect_err(|_| (self.pass, self.is_repeat) = (None, true))
     }
 
     pub fn try_again(&mut self) {
-        self.candidates.extend(self.current.take());
+        self.pass.iter_mut().for_each(|pass| pass.candidates.extend(pass.current.take()));
+    }
+
+    pub fn skip(&mut self, error: StoreError) {
+        if let Some(pass) = &mut self.pass {
+            pass.skipped = Some((pass.skipped.take().map_or(1, |(count, _)| count + 1), error));
+        }
+    }
+
+    pub fn abandon_pass(&mut self) {
+        self.pass = None;
+    }
+
+    pub fn start_over(&mut self) {
+        *self = Self { must_move: self.must_move, ..Self::default() };
+    }
+
+    pub fn on_claimed(&mut self, machine: MachineId, machines: &MachineIds) {
+        self.must_move = is_spare(machines)(machine) && (self.must_move || self.order() != Some(Order::SparesLast));
+        self.start_over();
     }
 
     /// A ceiling far ahead is read again all the same, after a quarantine's length: an operator may have mended it.
-    pub fn note(&mut self, machine: MachineId, lease: &Lease, record: &PoolRecord, store_time: UnixMs) {
+    pub fn note(&mut self, LeaseReading { machine, lease, clock, .. }: &LeaseReading, record: &PoolRecord) {
         match lease.ceiling.filter(|_| lease.holder.is_none()) {
-            Some(ceiling) => self.reserved_until.insert(machine, ceiling.min(store_time + record.longest_lease)),
-            None => self.reserved_until.remove(&machine),
+            Some(ceiling) => self.reserved_until.insert(*machine, ceiling.min(clock.time + record.longest_lease)),
+            None => self.reserved_until.remove(machine),
         };
     }
 }
 
+impl Pass {
+    /// The machine ID that this process last had comes first in its part.
+    fn new(order: Order, machines: &MachineIds, holding: &Holding, rng: &mut SmallRng) -> Self {
+        let (is_spare, own) = (is_spare(machines), holding.span().map(|span| span.machine));
+        let is_wanted = |it: &MachineId| order == Order::SparesLast || is_spare(*it) == (order == Order::SparesOnly);
+        let mut candidates: Vec<_> = machines.iter().filter(is_wanted).collect();
+        candidates.shuffle(rng);
+        candidates.sort_by_key(|machine| (!is_spare(*machine), Some(*machine) == own));
+        Self { order, checks: holding.unsettled(), candidates, current: None, skipped: None }
+    }
+
+    fn failure(&self, record: &PoolRecord) -> (Cause, String) {
+        let size = record.pool.machine_ids.len();
+        let detail = match &self.skipped {
+            Some((count, error)) if *count >= size => return (error.into(), error.to_string()),
+            Some((count, error)) => {
+                format!("{count} of {size} machine IDs are out of reach, and no other is free: {error}")
+            }
+            None if self.order == Order::SparesOnly => format!(
+                "no spare machine ID is free, and the store may have been restored, so the others may have holders \
+                 that it has forgotten; wait until {} after the doubt that `sideflake status` shows",
+                duration_text(record.longest_lease + record.largest_skew)
+            ),
+            None => format!(
+                "the pool is full: all {size} machine IDs are held or still reserved; wait for one to be released, or \
+                 add machine_ids"
+            ),
+        };
+        (Cause::Full, detail)
+    }
+}
+
 /// A pool of one has none.
-pub(super) fn first_spare(machines: &MachineIds) -> Option<MachineId> {
-    machines.iter().nth((machines.len() * 3 / 4).max(1))
+fn is_spare(machines: &MachineIds) -> impl Fn(MachineId) -> bool + use<> {
+    let first = machines.iter().nth((machines.len() * 3 / 4).max(1));
+    move |machine| first.is_some_and(|first| machine >= first)
 }

@@ -95,7 +95,10 @@ impl World {
         // Lost writes matter more than lost reads.
         let loss = self.network.loss * if matches!(request.call, Call::Read(_)) { 0.25 } else { 1.0 };
         let fate = match link.fate {
-            _ if self.now < self.network.down_until => self.network.outage,
+            _ if self.now < self.network.down_until => {
+                self[request.process].last_cut_off = self.now;
+                self.network.outage
+            }
             _ if request.ticket.is_none() => Fate::Answered,
             Some(fate) => fate,
             None if link.is_pulse_barred && *request.call.address() == Address::Pulse => Fate::Forbidden,
@@ -164,7 +167,9 @@ impl World {
         let (cluster, link) = (self[process].cluster, self[process].link);
         let doubted = match (call, self.clusters[cluster].pulse()) {
             (Call::Swap { record: Record::Pulse(new), .. }, Some(old)) if new.silence > old.silence => {
-                Some(self.holder_of(old))
+                // A holder that short outages keep out, while they let the doubter through, looks dead.
+                let was_cut_off = |it: Process| self.now - self[it].last_cut_off < 8 * SECOND;
+                Some(self.holder_of(old).filter(|holder| !was_cut_off(*holder) || was_cut_off(process)))
             }
             _ => None,
         };

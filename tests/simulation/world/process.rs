@@ -34,6 +34,8 @@ pub struct Host {
     pub booted: Millis,
     /// The incarnation and the count of beats of the pulse as it last saw it.
     pub last_beat_seen: Option<(Rc<str>, u64)>,
+    /// When an outage last took one of its calls.
+    pub last_cut_off: Millis,
     /// How many of its calls have ended.
     pub answers: u64,
     /// By a sidecar that has ended.
@@ -80,6 +82,7 @@ impl World {
             paused_until: 0,
             booted: self.now,
             last_beat_seen: None,
+            last_cut_off: 0,
             answers: 0,
             highest_used: UnixMs(0),
             program,
