@@ -4,7 +4,8 @@ use std::fmt;
 use std::ops::{Add, Sub};
 use std::time::Duration;
 
-use jiff::Timestamp;
+use jiff::civil::date;
+use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
 /// Wall time in milliseconds since 1970. It can jump either way.
@@ -19,6 +20,13 @@ impl UnixMs {
     /// The time from `earlier` to `self`; zero if `earlier` is later.
     pub fn since(self, earlier: Self) -> Duration {
         Duration::from_millis(self.0.saturating_sub(earlier.0).max(0) as u64)
+    }
+
+    /// As RFC 3339, which ends with the year 9999.
+    pub fn rfc3339(self) -> Option<String> {
+        // A `Timestamp` ends a day sooner, to leave room for offsets.
+        let time = date(1970, 1, 1).at(0, 0, 0, 0).checked_add(SignedDuration::from_millis(self.0)).ok()?;
+        (time.year() >= 0).then(|| format!("{time:.3}Z"))
     }
 
     /// The same instant, clamped to the years that a date can name.
@@ -46,7 +54,10 @@ impl Sub<Duration> for UnixMs {
 
 impl fmt::Display for UnixMs {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{:.3}", self.timestamp())
+        match self.rfc3339() {
+            Some(text) => f.write_str(&text),
+            None => write!(f, "{} ms after 1970", self.0),
+        }
     }
 }
 
@@ -80,5 +91,5 @@ pub struct Now {
 /// A duration as the pool file spells it, such as `1h 30m`.
 pub fn duration_text(duration: Duration) -> String {
     let millis = i64::try_from(duration.as_millis()).unwrap_or(i64::MAX);
-    format!("{:#}", jiff::SignedDuration::from_millis(millis))
+    format!("{:#}", SignedDuration::from_millis(millis))
 }

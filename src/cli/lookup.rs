@@ -1,4 +1,5 @@
-//! `sideflake decode` and `sideflake bound`. They ask the sidecar, unless the command line names a pool file or a store.
+//! `sideflake decode` and `sideflake bound`. They ask the sidecar, unless the command line names a pool file or a store,
+//! or there is no sidecar and the environment names Kubernetes as the store.
 
 use std::path::PathBuf;
 
@@ -24,7 +25,8 @@ struct Subject {
 impl Subject {
     /// `None` if the sidecar is to be asked. The coder needs the key, which only a store has.
     async fn definition(&self, settings: &Settings, needs_coder: bool) -> Result<Option<Definition>> {
-        if self.config.is_none() && !settings.has_store_flag {
+        let uses_store = settings.has_store_flag || settings.names_kubernetes() && !settings.socket()?.exists();
+        if self.config.is_none() && !uses_store {
             return Ok(None);
         }
         let name: Name = self.generator.parse().map_err(WrongInput)?;

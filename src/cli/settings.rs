@@ -64,6 +64,11 @@ impl Settings {
         })
     }
 
+    /// As in the chart's admin pod.
+    pub fn names_kubernetes(&self) -> bool {
+        self.store.as_deref() == Some(Path::new("kubernetes"))
+    }
+
     /// For commands that change or export a pool. Whoever has a kubeconfig may mean either store.
     pub async fn chosen_stores(&self) -> Result<(Stores, Place)> {
         if self.store.is_some() || self.namespace.is_some() || in_container() || !has_kubeconfig() {
@@ -119,7 +124,7 @@ impl Settings {
     /// The stores, and the pool's namespace; that is empty on a local store.
     pub async fn stores(&self) -> Result<(Stores, String)> {
         let (pool, namespace) = match self.store.as_deref() {
-            Some(store) if store == Path::new("kubernetes") => self.kubernetes().await?,
+            _ if self.names_kubernetes() => self.kubernetes().await?,
             None if in_container() => self.kubernetes().await?,
             store => (self.local(store)?, String::new()),
         };

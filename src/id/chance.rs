@@ -139,23 +139,34 @@ impl Last {
 }
 
 pub fn decode_uuid(text: &str, version: usize) -> Result<Decoded, Malformed> {
-    contents_of(Uuid::try_parse(text).ok(), version)
+    let uuid = Uuid::try_parse(text).ok().filter(|uuid| version_of(uuid) == Some(version));
+    let uuid = uuid.ok_or_else(|| Malformed::expected(format!("a UUID of version {version}")))?;
+    Ok(Decoded { time: time_of(&uuid), ..Decoded::default() })
 }
 
+/// New TypeIDs spell a UUID of version 7, but any 128 bits are valid.
 pub fn decode_typeid_suffix(text: &str) -> Result<Decoded, Malformed> {
-    let uuid = Some(Uuid::from_u128(read_ulid(text)?.0));
-    Ok(Decoded { uuid, ..contents_of(uuid, 7)? })
+    let uuid = Uuid::from_u128(read_ulid(text)?.0);
+    Ok(Decoded { uuid: Some(uuid), time: time_of(&uuid), ..Decoded::default() })
 }
 
 pub fn decode_ulid(text: &str) -> Result<Decoded, Malformed> {
     Ok(Decoded { time: Some(UnixMs(read_ulid(text)?.timestamp_ms() as i64)), ..Decoded::default() })
 }
 
-fn contents_of(uuid: Option<Uuid>, version: usize) -> Result<Decoded, Malformed> {
-    let uuid = uuid
-        .filter(|uuid| uuid.get_version_num() == version && uuid.get_variant() == Variant::RFC4122)
-        .ok_or_else(|| Malformed::expected(format!("a UUID of version {version}")))?;
-    Ok(Decoded { time: (version == 7).then(|| UnixMs((uuid.as_u128() >> 80) as i64)), ..Decoded::default() })
+/// In other variants, those bits mean something else.
+fn version_of(uuid: &Uuid) -> Option<usize> {
+    (uuid.get_variant() == Variant::RFC4122).then(|| uuid.get_version_num())
+}
+
+fn time_of(uuid: &Uuid) -> Option<UnixMs> {
+    /// Versions 1 and 6 count in steps of 100 ns from 1582-10-15.
+    const GREGORIAN_START: i64 = -12_219_292_800_000;
+    match version_of(uuid)? {
+        1 | 6 => Some(UnixMs(GREGORIAN_START + (uuid.get_timestamp()?.to_gregorian().0 / 10_000) as i64)),
+        7 => Some(UnixMs((uuid.as_u128() >> 80) as i64)),
+        _ => None,
+    }
 }
 
 fn read_ulid(text: &str) -> Result<Ulid, Malformed> {

@@ -1,6 +1,7 @@
-//! The Luhn check character, for any alphabet. Over the digits 0-9 it is the one that payment cards have.
+//! The check character, for any alphabet. Over the digits 0-9 it is Luhn's, which payment cards have.
 //!
 //! From the right, every other digit is doubled, and the check character brings the sum to a multiple of the radix.
+//! Luhn adds the carry of a doubled digit. With an odd radix that would give two digits one weight, so it is dropped.
 //! Doubling is one to one, so any single wrong character changes the sum. So does a swap of neighbours, unless the radix
 //! is even and they are its first and last digit.
 

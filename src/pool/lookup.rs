@@ -3,8 +3,10 @@
 use super::{GeneratorSpec, Name, value};
 use crate::client::Contents;
 use crate::id::code::Coder;
+use crate::id::number::MAX_EXACT_INTEGER;
 use crate::id::{Decoded, Malformed, denylist};
 use crate::refusal::{Code, Refusal, quoted};
+use crate::time::UnixMs;
 
 impl GeneratorSpec {
     /// Takes any text that has this generator's form. A `code` tells its counter only with its `coder`.
@@ -59,8 +61,9 @@ impl From<Decoded> for Contents {
     fn from(Decoded { id, time, day, machine_id, sequence, counter, tail, uuid }: Decoded) -> Self {
         Self {
             id,
-            time: time.map(|time| time.to_string()),
-            unix_ms: time.map(|time| time.0),
+            time: time.and_then(UnixMs::rfc3339),
+            // A layout may reach further than a number in JSON can.
+            unix_ms: time.map(|time| time.0).filter(|millis| millis.unsigned_abs() <= MAX_EXACT_INTEGER),
             day: day.map(|day| day.to_string()),
             machine_id: machine_id.map(|machine| machine.0),
             sequence,

@@ -1,6 +1,7 @@
 //! IDs that other systems issued, with the values that their authors published.
 
 use sideflake::id::Decoded;
+use sideflake::id::chance::typeid_suffix;
 use sideflake::id::grid::{MachineId, Slot};
 use sideflake::id::mulsid;
 use sideflake::id::number::{self, Encoding};
@@ -74,6 +75,43 @@ fn the_typeid_of_its_specification() {
     let decoded = spec("kind: typeid, prefix: prefix").read_id("prefix_01h455vb4pex5vsknk084sn02q", None).unwrap();
     assert_eq!(decoded.uuid.unwrap().to_string(), "01890a5d-ac96-774b-bcce-b302099a8057");
     assert_eq!(decoded.time, Some(UnixMs(1_688_096_058_518)));
+}
+
+/// The valid cases of the specification 0.3.0. Only one holds a UUID of version 7.
+#[test]
+fn a_typeid_may_spell_any_128_bits() {
+    let zeros = |end: &str| format!("{end:0>26}");
+    for (prefix, suffix, bits) in [
+        ("", zeros(""), 0),
+        ("", zeros("1"), 1),
+        ("", zeros("a"), 10),
+        ("", zeros("g"), 16),
+        ("", zeros("10"), 32),
+        ("", format!("{:z<26}", 7), u128::MAX),
+        ("prefix", "0123456789abcdefghjkmnpqrs".into(), 0x0110c853_1d09_52d8_d73e_1194e95b5f19),
+        ("pre_fix", zeros(""), 0),
+    ] {
+        let id = if prefix.is_empty() { suffix } else { format!("{prefix}_{suffix}") };
+        let decoded = spec(&format!("kind: typeid, prefix: '{prefix}'")).read_id(&id, None).unwrap();
+        assert_eq!((decoded.uuid.unwrap().as_u128(), decoded.time, decoded.id), (bits, None, id));
+    }
+}
+
+/// The first four are the examples of RFC 9562.
+#[test]
+fn a_typeid_has_a_time_where_its_uuid_has_one() {
+    let example = Some(UnixMs(1_645_557_742_000));
+    for (uuid, time) in [
+        ("c232ab00-9414-11ec-b3c8-9f6bdeced846", example),
+        ("919108f7-52d1-4320-9bac-f847db4148a8", None),
+        ("1ec9414c-232a-6b00-b3c8-9f6bdeced846", example),
+        ("017f22e2-79b0-7cc3-98c4-dc0c0c07398f", example),
+        ("017f22e2-79b0-7cc3-c8c4-dc0c0c07398f", None),
+        ("00000000-0000-1000-8000-000000000000", Some(value::instant("1582-10-15").unwrap())),
+    ] {
+        let id = typeid_suffix(uuid.parse().unwrap());
+        assert_eq!(decode("kind: typeid", str::from_utf8(&id).unwrap()).time, time, "{uuid}");
+    }
 }
 
 #[test]

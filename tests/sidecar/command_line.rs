@@ -29,13 +29,35 @@ fn exit_codes_tell_wrong_input_from_a_missing_sidecar() {
     sandbox.run(&["next", "row"]).assert_fails(3, &["ids.sock", "sideflake serve"]);
     let _sidecar = sandbox.start();
     sandbox.run(&["next", "rows"]).assert_fails(2, &["unknown_generator", "code, row, snowflake, uuid"]);
-    for count in ["0", "-1", "10001", "many"] {
-        sandbox.run(&["next", "row", "--count", count]).assert_fails(2, &["from 1 to 10000"]);
+    for count in ["0", "-1", "1.5", "many"] {
+        sandbox.run(&["next", "row", "--count", count]).assert_fails(2, &["1 or more"]);
     }
     sandbox.run(&["decode", "code", "short"]).assert_fails(2, &["not an ID of code"]);
     sandbox.run(&["status", "--pool", "../up"]).assert_fails(2, &["--pool"]);
     sandbox.run(&["nxet"]).assert_fails(2, &["next"]);
     sandbox.run(&[]).assert_fails(2, &["Usage:"]);
+}
+
+#[test]
+fn next_streams_more_than_one_request_holds() {
+    let sandbox = Sandbox::with_pool(
+        "
+        machine_ids: 0
+        generators:
+          voucher: {kind: code, length: 8}
+          slow: {kind: snowflake, layout: {time_bits: 41, machine_bits: 10, sequence_bits: 3}}
+          last: {kind: counter, start: 9223372036854750000}",
+    );
+    let _sidecar = sandbox.start();
+    for (generator, count) in [("voucher", 200_000), ("slow", 10_001)] {
+        let printed = sandbox.run(&["next", generator, "--count", &count.to_string()]).success();
+        let ids: Vec<_> = printed.lines().collect();
+        assert_eq!(ids.len(), count);
+        assert_distinct(&ids);
+    }
+    let cut_short = sandbox.run(&["next", "last", "--count", "50000"]);
+    assert_eq!((cut_short.code, cut_short.stdout.lines().count()), (Some(4), 20_000));
+    assert_says(&cut_short.stderr, &["stopped after 20000 of 50000 IDs", "exhausted"]);
 }
 
 #[test]

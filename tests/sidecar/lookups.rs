@@ -85,6 +85,29 @@ fn decode_needs_no_sidecar_and_only_a_store_knows_the_counter_of_a_code() {
 }
 
 #[test]
+fn a_time_past_the_year_9999_is_given_only_as_a_number() {
+    let sandbox = Sandbox::with_pool(
+        "
+        machine_ids: 0
+        generators:
+          ulid: {kind: ulid}
+          long: {kind: snowflake, layout: {time_bits: 55, machine_bits: 1, sequence_bits: 7, tick: 1s}}",
+    );
+    let sidecar = sandbox.start();
+    let times = |generator: &str, id: &str| {
+        let decoded = sidecar.decode(generator, id);
+        (decoded["time"].clone(), decoded["unix_ms"].clone())
+    };
+    let ulid_at = |millis: u64| ulid::Ulid::from_parts(millis, 0).to_string();
+    let last = 253_402_300_799_999;
+    assert_eq!(times("ulid", &ulid_at(last)), (json!("9999-12-31T23:59:59.999Z"), json!(last)));
+    for millis in [last + 1, (1 << 48) - 1] {
+        assert_eq!(times("ulid", &ulid_at(millis)), (Value::Null, json!(millis)));
+    }
+    assert_eq!(times("long", &i64::MAX.to_string()), (Value::Null, Value::Null));
+}
+
+#[test]
 fn the_status_shows_settings_that_a_pool_file_takes() {
     let sandbox = Sandbox::with_pool(POOL);
     let status = sandbox.start().status();

@@ -96,7 +96,8 @@ def read_contents(words: list[str]) -> Contents:
     def number(name: str) -> int | None:
         return int(members[name]) if name in members else None
 
-    unix_ms = number("unix_ms")
+    # Past the year 9999 there is no `time`, and no `datetime` either.
+    unix_ms = number("unix_ms") if "time" in members else None
     return Contents(
         id=members["id"],
         time=None if unix_ms is None else EPOCH + unix_ms * MILLISECOND,
