@@ -27,6 +27,10 @@ def python(installed: Callable[[str], Command], sidecar: Sidecar) -> Callable[[s
     return run
 
 
+def test_a_time_that_no_datetime_holds_is_left_out(python: Callable[[str], str]) -> None:
+    assert python("print(sideflake.Generator('ulid').decode('7' + 'Z' * 25).time)") == "None\n"
+
+
 def test_a_copy_or_a_pickle_starts_empty(python: Callable[[str], str]) -> None:
     script = """
 import copy, pickle

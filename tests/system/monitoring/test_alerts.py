@@ -27,3 +27,11 @@ def test_each_cause_has_its_sentence_and_each_link_its_steps() -> None:
     linked = {rule["annotations"]["runbook_url"].split("#")[1] for rule in alerts().values()}
     anchors = re.findall(r'<a id="(\w+)"></a>', RUNBOOK)
     assert sorted(anchors) == sorted(linked - {"{{ $labels.cause }}"} | causes)
+
+
+def test_the_runbooks_links_lead_to_headings() -> None:
+    links = re.findall(r"\]\(([\w-]+\.md)#([\w-]+)\)", RUNBOOK)
+    assert links
+    for page, anchor in links:
+        headings = re.findall(r"^#+ (.+)", (ROOT / "docs" / page).read_text(), re.MULTILINE)
+        assert anchor in {re.sub(r"[^\w -]", "", it).lower().replace(" ", "-") for it in headings}
