@@ -29,6 +29,7 @@ pub struct PulseKeeper {
     skew: Duration,
     step: Step,
     sent: Now,
+    last_read: Uptime,
     /// The latest state that was not a step back.
     seen: Option<(Pulse, Version)>,
     /// The last reading that showed no sign of a rollback.
@@ -56,6 +57,7 @@ impl PulseKeeper {
             skew: Duration::ZERO,
             step: Step::Read,
             sent: Now::default(),
+            last_read: Uptime::default(),
             seen: None,
             cleared: None,
             overdue: None,
@@ -148,9 +150,9 @@ impl PulseKeeper {
         });
         let is_overdue = time.since(pulse.beat).max(pulse.beat.since(time)) > 3 * interval;
         // A process that has slept starts its wait again, since the holder may have slept too.
-        let goes_on = |first: &Reading| now.uptime.since(first.sent.uptime) < 4 * (interval + CALL_TIMEOUT);
+        let has_slept = now.uptime.since(std::mem::replace(&mut self.last_read, now.uptime)) > interval + CALL_TIMEOUT;
         self.overdue =
-            self.overdue.filter(|it| self.seen == found && goes_on(it)).or(Some(reading)).filter(|_| is_overdue);
+            self.overdue.filter(|_| self.seen == found && !has_slept).or(Some(reading)).filter(|_| is_overdue);
         self.seen = if went_back { self.seen.take() } else { found };
 
         // With a short lease, the wait itself would make a silence of a holder's exit.
