@@ -1,6 +1,6 @@
 //! Snapshots of the store, and restores in place that nobody is told of.
 //!
-//! Each guard here is one sentence under "After an etcd restore" in docs/guarantee.md. The rest is left to the sidecars.
+//! Each guard here is one sentence under "What is assumed after a rollback" in docs/guarantee.md. The rest is left to the sidecars.
 
 use rand::RngExt;
 use sideflake::pool::{Kind, MachineIds, PoolFile, Restores};
@@ -27,10 +27,11 @@ pub fn restore(run: &mut Schedule) -> Option<()> {
     let pulse = snapshot.pulse().filter(|pulse| pulse.holder.is_some() && is_guarded)?;
     let old_enough = pulse.beat.0 + 3 * whole_millis(pulse.round) + 2 * SECOND;
     let serves_at = old_enough.max(run.world.now + run.world.rng.random_range(10_500..20_000));
+    // A restore of a young snapshot takes until it is old enough, unless that is most of the run.
+    (serves_at < run.world.now + run.duration + 20 * SECOND).then_some(())?;
     let holds = run.is_quiet()
         && has_only_grown(&then, &now)
         && has_steady_time(run)
-        && serves_at < run.world.now + run.duration + 20 * SECOND
         && has_moved_on(run, snapshot, pulse)
         && [&then, &now].iter().all(|record| are_spares_unused(run, live, record, serves_at))
         && snapshot.addresses().all(|address| ran_within_peak(live, snapshot, address, serves_at) != Some(false));
