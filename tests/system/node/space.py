@@ -62,6 +62,12 @@ class Space:
         assert done.returncode == 0, done.stderr
         return done.stdout
 
+    def deploy_without_a_pool(self, values: Any) -> None:
+        """The manual's way to get the admin pod."""
+        own = json.dumps(merged(IMAGE_VALUES, values))
+        self.helm("upgrade", "--install", "ids", CHART, "--no-hooks", "--values", "-", stdin=own)
+        self.await_pods(1, "app.kubernetes.io/component=admin")
+
     def create(self, document: Any) -> None:
         self.kubectl("create", "-f", "-", stdin=json.dumps(document))
 

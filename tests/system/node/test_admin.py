@@ -5,9 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from chart.helm import CHART
 from node.manual import Shell, blocks
-from node.space import IMAGE_VALUES, Space, merged
+from node.space import PULSE, Space, merged
 
 pytestmark = pytest.mark.node
 
@@ -48,9 +47,7 @@ def test_each_command_runs_with_only_kubectl(space: Space, tmp_path: Path) -> No
 
     space.helm("uninstall", "ids", "--wait", "--cascade=foreground")
     space.kubectl("delete", "leases,configmaps,secrets", "-l", "sideflake/pool")
-    values = json.dumps(merged(IMAGE_VALUES, VALUES))
-    space.helm("upgrade", "--install", "ids", CHART, "--no-hooks", "--values", "-", stdin=values)
-    space.await_pods(1, "app.kubernetes.io/component=admin")
+    space.deploy_without_a_pool(VALUES)
     assert "is recovered" in shell.run(recover)
     assert space.get("secret", "sideflake-default")["data"] == key
     shell.run(advance)
@@ -59,3 +56,23 @@ def test_each_command_runs_with_only_kubectl(space: Space, tmp_path: Path) -> No
 
     shell.run(retire)
     assert "retired" in shell.run(status)
+
+
+def test_two_admin_pods_split_a_pool(space: Space, other_space: Space) -> None:
+    def admin(of: Space, *args: str, stdin: str = "") -> str:
+        inside = ("exec", "-i", "deployment/ids-sideflake-admin", "--", "/sideflake")
+        return of.kubectl(*inside, *args, stdin=stdin)
+
+    blue = merged(VALUES, {"pool": {"shard": "0/2"}})
+    green = merged(VALUES, {"pool": {"shard": "1/2", "machine_ids": "2-3"}})
+    space.deploy(blue)
+    other_space.deploy_without_a_pool(green)
+    request = admin(other_space, "import", "--request", "--config", "/etc/sideflake/pool/pool.yaml")
+    export = admin(space, "export", "--for", "-", stdin=request)
+    assert "is imported" in admin(other_space, "import", "-", stdin=export)
+    other_space.deploy(green | {"apply": {"create": ""}})
+
+    assert other_space.pods(PULSE)[0] in other_space.status()["pulse"]["holder"]
+    pods = [(each, *each.await_pods(1)) for each in (space, other_space)]
+    for generator in ("snowflake", "code", "row"):
+        assert len({id_ for each, pod in pods for id_ in each.ids(pod, generator)}) == 2000

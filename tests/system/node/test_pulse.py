@@ -1,6 +1,5 @@
 """The pulse pod: an outage costs nothing, and a restore of etcd repeats nothing."""
 
-import json
 import shutil
 import time
 from pathlib import Path
@@ -112,25 +111,15 @@ def test_a_restore_with_no_app_running_repeats_nothing(
         assert all(each.silences().values())
 
 
-@pytest.mark.parametrize("in_a_file", [False, True], ids=["values", "poolFile"])
-def test_the_pulse_pod_and_the_pool_follow_restores(space: Space, in_a_file: bool) -> None:
-    def deploy(release: str = "ids", **setting: str) -> str:
-        pool = {"machine_ids": 0} | setting
-        return space.deploy(
-            {"poolFile": json.dumps(pool)} if in_a_file else {"pool": pool}, release
-        )
+def test_the_pulse_pod_and_the_pool_follow_restores(space: Space) -> None:
+    ignoring = {"pool": {"machine_ids": 0, "restores": "ignore"}}
+    space.deploy(ignoring)
+    assert space.status()["settings"]["restores"] == "ignore"
+    assert space.get("deployments")["items"] == []
 
-    def stored() -> str:
-        settings = json.loads(space.get("configmap", "sideflake-default")["data"]["pool"])
-        return str(settings.get("restores", "guard"))
-
-    deploy(restores="ignore")
-    assert (stored(), space.get("deployments")["items"]) == ("ignore", [])
-
-    assert "WARNING" not in deploy()
-    assert stored() == "guard"
+    assert "WARNING" not in space.deploy({"poolFile": "machine_ids: 0"})
+    assert space.status()["settings"].get("restores", "guard") == "guard"
     await_holder(space)
 
-    if not in_a_file:
-        notes = deploy("other", restores="ignore")
-        assert "WARNING: release ids shares this pool, and says `restores: guard`" in notes
+    notes = space.deploy(ignoring, release="other")
+    assert "WARNING: release ids shares this pool, and says `restores: guard`" in notes
