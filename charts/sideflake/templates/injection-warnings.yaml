@@ -51,6 +51,8 @@ spec:
         variables.lacksSidecar && !authorizer.serviceAccount(request.namespace, "sideflake-injection")
           .path("/sideflake/injected-pools/" + variables.pool).check("get").allowed()
   validations:
+    - expression: '!variables.lacksSidecar || !variables.pod.spec.{{ include "sideflake.hasVolumeInTheWay" . }}'
+      message: "sideflake adds no sidecar here: rename the pod's own volumes that start with sideflake-."
     - expression: variables.pod.?metadata.?annotations[?"sideflake/port"].orValue("1").matches("^[1-9][0-9]{0,4}$")
       message: The annotation sideflake/port has no effect. Write a port's number, such as "9464".
     - expression: '!variables.isUnanswered || variables.pool != {{ quote $pool }}'

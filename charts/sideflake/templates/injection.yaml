@@ -21,10 +21,16 @@ CEL wants one type in a map or list, hence dyn(). Typed objects are no option: a
 [JSONPatch{op: "add", path: "/spec/initContainers/0", value: {{ first .initContainers | include "sideflake.cel" }}}]
 {{- end -}}
 
+{{/* CEL, to follow a pod's `spec.`: it has a volume that the sidecar would take for its own. It may bring the socket's. */}}
+{{- define "sideflake.hasVolumeInTheWay" -}}
+?volumes.orValue([]).exists(v, v.name in ["sideflake-key", "sideflake-token", "sideflake-redis-ca"] || v.name == "sideflake-socket" && !has(v.emptyDir))
+{{- end -}}
+
 {{- if .Values.injection.enabled }}
 {{- $version := ternary "v1" "v1beta1" (semverCompare ">=1.36.0-0" .Capabilities.KubeVersion.Version) }}
 {{- $definition := include "sideflake.definition" . | fromYaml }}
 {{- $systemLabels := `["kubernetes.io/os", "beta.kubernetes.io/os"]` }}
+{{- $buildLabel := `"node.kubernetes.io/windows-build"` }}
 {{- $lists := dict }}
 {{- range $definition.accounts }}{{ $_ := set $lists (print .namespace "/" .serviceAccount) (join "," .generators) }}{{ end }}
 {{- $mount := first $definition.volumeMounts }}
@@ -47,15 +53,23 @@ spec:
   matchConditions:
     - name: has-no-sidecar
       expression: '!(object.spec.?initContainers.orValue([]) + object.spec.containers).exists(c, c.name == "sideflake")'
-    - name: can-run-the-sidecar
+    - name: is-no-mirror
+      expression: '!("kubernetes.io/config.mirror" in object.metadata.?annotations.orValue({}))'
+    - name: has-no-volume-in-the-way
+      expression: '!object.spec.{{ include "sideflake.hasVolumeInTheWay" . }}'
+    {{- /* The node selector of a RuntimeClass is in the pod by now. */}}
+    - name: may-run-on-linux
       expression: |
         object.spec.?os.?name.orValue("linux") == "linux" &&
         {{ $systemLabels }}.all(key, object.spec.?nodeSelector[?key].orValue("linux") == "linux") &&
+        !object.spec.?nodeSelector[?{{ $buildLabel }}].hasValue() &&
+        !object.spec.?securityContext.?windowsOptions.?hostProcess.orValue(false) &&
+        !object.spec.containers.exists(c, c.?securityContext.?windowsOptions.?hostProcess.orValue(false)) &&
         object.spec.?affinity.?nodeAffinity.?requiredDuringSchedulingIgnoredDuringExecution.?nodeSelectorTerms
           .optMap(terms, terms.exists(term, term.?matchExpressions.orValue([]).all(rule,
+            rule.key == {{ $buildLabel }} ? rule.operator in ["NotIn", "DoesNotExist"] :
             !(rule.key in {{ $systemLabels }}) ||
-            rule.operator != ("linux" in rule.?values.orValue([]) ? "NotIn" : "In")))).orValue(true) &&
-        !("kubernetes.io/config.mirror" in object.metadata.?annotations.orValue({}))
+            rule.operator != ("linux" in rule.?values.orValue([]) ? "NotIn" : "In")))).orValue(true)
   variables:
     - name: port
       expression: object.metadata.?annotations[?"sideflake/port"].orValue("")

@@ -47,6 +47,9 @@ def server(api_server: ApiServer) -> Iterator[ApiServer]:
         *render(VALUES, *flags).values(),
         *render({"injection": {"enabled": True}}, *flags, "-n", "neighbour").values(),
     ]
+    windows = {"handler": "other", "scheduling": {"nodeSelector": {"kubernetes.io/os": "windows"}}}
+    runtime = {"apiVersion": "node.k8s.io/v1", "kind": "RuntimeClass"}
+    objects.append(runtime | {"metadata": {"name": "elsewhere"}} | windows)
     policies = json.dumps({"apiVersion": "v1", "kind": "List", "items": objects})
     api_server.exec("kubectl", "create", "-f", "-", stdin=policies)
     until("the policy to be in force", lambda: "initContainers" in admit(api_server)["spec"])
@@ -209,6 +212,13 @@ def test_a_pod_keeps_ready_only_what_its_account_may_use(
     assert pod["metadata"]["annotations"]["sideflake/generators"] == generators
 
 
+@pytest.mark.parametrize("kind", ["Pod", "Deployment"])
+def test_a_volume_of_the_pods_own_never_reaches_the_sidecar(server: ApiServer, kind: str) -> None:
+    volumes = [{"name": "sideflake-key", "secret": {"secretName": "own"}}]
+    assert "initContainers" not in admit(server, volumes=volumes)["spec"]
+    assert "rename the pod's" in "".join(warnings(server, kind, "home", "orders", volumes=volumes))
+
+
 def test_an_annotation_moves_the_port(server: ApiServer) -> None:
     def ports(given: str) -> set[str]:
         pod = admit(server, metadata={"annotations": {"sideflake/port": given}}, hostNetwork=True)
@@ -227,9 +237,12 @@ def test_an_annotation_moves_the_port(server: ApiServer) -> None:
     assert "sideflake/port has no effect" in "".join(slip)
 
 
-def affinity(*terms: list[Any]) -> Any:
-    """Each term is an operator on the node's system, and its values."""
-    rules = [{"key": "kubernetes.io/os", "operator": how, "values": rest} for how, *rest in terms]
+BUILD = "node.kubernetes.io/windows-build"
+
+
+def affinity(*terms: list[Any], key: str = "kubernetes.io/os") -> Any:
+    """Each term is an operator on a label of the node, and its values."""
+    rules = [{"key": key, "operator": how, "values": rest} for how, *rest in terms]
     required = {"nodeSelectorTerms": [{"matchExpressions": [rule]} for rule in rules]}
     node = {"requiredDuringSchedulingIgnoredDuringExecution": required}
     return {"affinity": {"nodeAffinity": node}}
@@ -240,6 +253,7 @@ def affinity(*terms: list[Any]) -> Any:
     [
         {"nodeSelector": {"kubernetes.io/os": "linux", "disk": "fast"}},
         affinity(["In", "linux"]),
+        affinity(["DoesNotExist"], key=BUILD),
         affinity(["NotIn", "windows"]),
         affinity(["In", "windows"], ["Exists"]),
     ],
@@ -254,6 +268,9 @@ def test_a_pod_that_may_run_on_linux_gets_the_sidecar(server: ApiServer, pod: An
         {"os": {"name": "windows"}},
         {"nodeSelector": {"kubernetes.io/os": "windows"}},
         {"nodeSelector": {"beta.kubernetes.io/os": "windows"}},
+        {"nodeSelector": {BUILD: "10.0.20348"}},
+        {"runtimeClassName": "elsewhere"},
+        affinity(["Exists"], key=BUILD),
         affinity(["In", "windows"]),
         affinity(["NotIn", "linux"], ["In", "windows"]),
         {"containers": [APP | {"name": "sideflake"}]},
@@ -264,6 +281,20 @@ def test_a_pod_that_cannot_take_the_sidecar_is_admitted_without(
     server: ApiServer, pod: Any
 ) -> None:
     assert "initContainers" not in admit(server, **pod)["spec"]
+
+
+def test_a_host_process_gets_no_sidecar(server: ApiServer) -> None:
+    """This server admits no such pod, but its reasons show whether the pod had other containers."""
+
+    def is_mixed(*others: Any) -> bool:
+        own = APP | {"securityContext": {"windowsOptions": {"hostProcess": True}}}
+        spec = {"containers": [own, *others], "hostNetwork": True}
+        pod = {"metadata": {"name": "pod", "labels": LABEL}, "spec": spec}
+        reply = server.request("POST", "/api/v1/namespaces/home/pods?dryRun=All", pod)
+        return "all containers must be HostProcess" in reply.text
+
+    assert is_mixed(APP | {"name": "other"})
+    assert not is_mixed()
 
 
 @pytest.mark.parametrize("kind", ["Pod", "Deployment", "CronJob"])
