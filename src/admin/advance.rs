@@ -110,9 +110,10 @@ impl<S: Store> Admin<'_, S> {
         let mut draft = Draft { name, spec, record, address, before, pulse, today, marks, objections, passed_over };
         let is_exported = draft.before.as_ref().is_some_and(|counter| counter.frozen == Some(Frozen::Exported));
         if is_exported {
+            draft.record.check_thaw().map_err(AdminError::Unsafe)?;
             draft.objections.push(format!(
-                "an export has handed this pool's shard to another cluster, and thawing {name} here makes both issue \
-                 the same IDs; advance it there, or move back with `import --request` and `export --freeze`, or see `import --take-back`"
+                "an export has frozen {name}, and if another cluster has taken it over, thawing it here makes both \
+                 issue the same IDs; advance it there, or move back with `sideflake import --request`"
             ));
         }
         Ok(draft)
@@ -261,9 +262,16 @@ impl Draft<'_> {
             None if self.needs_mending() => Counter::unused(&self.spec.kind, record.pool.shard),
             _ => return Err(self.changed_meanwhile()),
         };
+        if seen == Some(Frozen::Exported) {
+            record.check_thaw().map_err(AdminError::Unsafe)?;
+        }
         if self.needs_mending() {
             // A lost counter of a frozen pool is mended, for a later export, but not thawed.
             counter.frozen = Some(Frozen::Exported).filter(|why| self.record.is_handed_over && seen != Some(*why));
+            // An older copy may count in what has been granted to another cluster since.
+            if !counter.shard.is_within(record.pool.shard) {
+                counter.shard = record.pool.shard;
+            }
             self.pulse.iter().for_each(|pulse| pulse.forgive(&mut counter));
             counter.close(self.today.and_then(|today| today.yesterday().ok()));
         }

@@ -93,6 +93,18 @@ impl PoolRecord {
         }
     }
 
+    /// No force thaws a counter in a shard that was granted, since the target's values are not known here.
+    pub fn check_thaw(&self) -> Result<(), String> {
+        let Some(grant) = self.ownership.grants.values().find(|grant| grant.share.overlaps(self.pool.shard)) else {
+            return Ok(());
+        };
+        Err(format!(
+            "an export gave this pool's shard to {}; advance it there, or move back with `sideflake import --request`. \
+             If that cluster is gone, see `sideflake import --take-back`",
+            grant.to
+        ))
+    }
+
     /// Adds what a later record of the same cluster has given away.
     pub fn catch_up_with(&mut self, later: &Self) {
         let same = later.ownership.grants.iter().filter(|_| later.incarnation == self.incarnation);

@@ -54,7 +54,7 @@ impl Schedule {
     pub fn machine_ids_for(&mut self, cluster: usize) -> String {
         let all: MachineIds = (0..MACHINE_IDS).map(MachineId).collect();
         let spare = self.world.clusters[cluster].pool().map(|it| it.ownership.owned.without(&it.used()).among(&all));
-        let count = self.world.pick(&[1, 1, 2, 3]);
+        let count = self.world.pick(&[1, 1, 1, 2]);
         match spare.filter(|spare| !spare.is_empty() && self.world.rng.random_bool(0.8)) {
             Some(spare) => spare.iter().take(count).collect::<MachineIds>().to_string(),
             None => self.world.rng.random_range(0..8).to_string(),
@@ -72,7 +72,7 @@ impl Schedule {
         if self.world.rng.random_bool(0.2) {
             let events = self.world.rng.random_range(0..80);
             (0..events).all(|_| self.world.is_running(first) && self.world.step(self.world.now + SECOND));
-            match self.world.rng.random_bool(0.7) || needs_a_stop(&order) {
+            match self.world.rng.random_bool(0.7) || retires(&order) {
                 true => self.world.kill(first),
                 false => {
                     self.world[first].paused_until = self.world.now + self.world.rng.random_range(0..self.duration)
@@ -101,7 +101,7 @@ impl Schedule {
             let wait = self.world.pick(&[0, 200, 200, 2 * self.duration]);
             self.world.run(wait);
         }
-        if self.world.rng.random_bool(0.2) {
+        if self.world.clusters[source].pool().is_some() && self.world.rng.random_bool(0.2) {
             let file = pool_file(json!({"generators": self.another_generator()}));
             self.start_command(source, Order::Apply(file));
         }
@@ -162,7 +162,8 @@ impl Schedule {
     }
 }
 
-fn needs_a_stop(order: &Order) -> bool {
+/// The operator waits for such a command, since its word holds only until the cluster is put to work again.
+fn retires(order: &Order) -> bool {
     matches!(order, Order::ExportFor { request, .. } if request.source_retired)
 }
 

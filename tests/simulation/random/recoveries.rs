@@ -18,9 +18,10 @@ const CLONE: usize = CLUSTERS;
 pub fn back_up(run: &mut Schedule) -> Option<()> {
     // Older backups lose more, so one is mostly kept.
     (run.backup.is_none() || run.world.rng.random_bool(0.2)).then_some(())?;
-    let export = run.without_loss(0, Order::Export { freeze: false }).ok()??;
-    run.world.clusters[0].pool().filter(|record| !export.is_copy && *record == export.record)?;
-    run.backup = Some(Backup { objects: run.world.clusters[0].clone(), export });
+    let cluster = run.any_cluster();
+    let export = run.without_loss(cluster, Order::Export { freeze: false }).ok()??;
+    run.world.clusters[cluster].pool().filter(|record| !export.is_copy && *record == export.record)?;
+    run.backup = Some(Backup { cluster, objects: run.world.clusters[cluster].clone(), export });
     Some(())
 }
 
@@ -69,16 +70,17 @@ pub fn patch(run: &mut Schedule) -> Option<()> {
 
 /// A backup serves once: a second recovery would rest on how far the first one skipped.
 fn lose_pool(run: &mut Schedule, damage: fn(&mut Cluster, Backup) -> Option<Export>) -> Option<()> {
-    let (is_quiet, last) = (run.is_quiet(), run.world.clusters[0].pool()?);
+    let cluster = run.backup.as_ref()?.cluster;
+    let (is_quiet, last) = (run.is_quiet(), run.world.clusters[cluster].pool()?);
     let backup = run.backup.take_if(|backup| is_quiet && has_only_grown(&backup.export.record, &last))?;
     let has_grown = backup.export.record.pool != last.pool;
-    let count = run.stop_for_good(0);
-    let export = damage(&mut run.world.clusters[0], backup);
+    let count = run.stop_for_good(cluster);
+    let export = damage(&mut run.world.clusters[cluster], backup);
     (run.snapshot, run.saved) = (None, None);
     (0..count).for_each(|_| run.start_sidecar());
     work(run);
     let file = (has_grown || run.world.rng.random_bool(0.5)).then(|| PoolFile::from(&last.pool));
-    recover(run, Remains { export, file });
+    recover(run, cluster, Remains { export, file });
     Some(())
 }
 
@@ -87,27 +89,30 @@ pub fn restore_record(run: &mut Schedule) {
     if let Some(record) = run.lost_record.take() {
         assert!(run.world.clusters[0].pool().is_none(), "a pool that started over: `apply` replaced a lost record");
         run.world.clusters[0].put(&Address::Pool, record);
-        recover(run, Remains { export: None, file: Some(PoolFile::default()) });
+        recover(run, 0, Remains { export: None, file: Some(PoolFile::default()) });
     }
 }
 
 /// The first attempt may be killed at any point. Afterwards it mends what stayed frozen.
-fn recover(run: &mut Schedule, remains: Remains) {
-    let first = run.start_command(0, Order::Recover(remains.clone()));
+fn recover(run: &mut Schedule, cluster: usize, remains: Remains) {
+    let first = run.start_command(cluster, Order::Recover(remains.clone()));
     run.world[first].link.server = Some(0);
     let events = run.world.rng.random_range(0..800);
     (0..events).all(|_| run.world.is_running(first) && run.world.step(run.world.now + SECOND));
     run.world.kill(first);
-    run.without_loss(0, Order::Recover(remains)).expect("a stall: the pool cannot be recovered");
+    run.without_loss(cluster, Order::Recover(remains)).expect("a stall: the pool cannot be recovered");
     run.world.tally.outcome("pool recovered");
+    if run.world.clusters[cluster].pool().is_some_and(|record| record.ownership != Default::default()) {
+        run.world.tally.outcome("pool recovered after a move");
+    }
     run.ask_everyone();
 
-    let addresses: Vec<_> = run.world.clusters[0].addresses().cloned().collect();
+    let addresses: Vec<_> = run.world.clusters[cluster].addresses().cloned().collect();
     for address in addresses {
-        let is_frozen = run.world.clusters[0].counter(&address).is_some_and(|it| it.frozen == Some(Frozen::Lost));
-        if let (Address::Counter(name, _), true) = (&address, is_frozen && run.counts_in(0)) {
-            let order = operator::past_all_issued(run, 0, name, BTreeMap::new());
-            run.without_loss(0, order).expect("a stall: a recovered counter cannot be mended");
+        let is_frozen = run.world.clusters[cluster].counter(&address).is_some_and(|it| it.frozen == Some(Frozen::Lost));
+        if let (Address::Counter(name, _), true) = (&address, is_frozen) {
+            let order = operator::past_all_issued(run, cluster, name, BTreeMap::new());
+            run.without_loss(cluster, order).expect("a stall: a recovered counter cannot be mended");
         }
     }
 }

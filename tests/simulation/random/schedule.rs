@@ -56,6 +56,7 @@ static GENERATORS: LazyLock<Vec<(String, Value)>> = LazyLock::new(|| {
 const SPAN_KINDS: usize = 7;
 
 pub struct Backup {
+    pub cluster: usize,
     pub objects: Cluster,
     pub export: Export,
 }

@@ -373,6 +373,32 @@ fn advance_revives_no_counter_of_a_frozen_pool() {
 }
 
 #[test]
+fn no_force_thaws_a_shard_that_was_granted() {
+    let start = || {
+        let mut world = pool("");
+        let command = world.start_command(BLUE, Order::AdvanceTo("row".parse().unwrap(), None, 0));
+        (world, command)
+    };
+    at_every_point(start, |mut world, first| {
+        world[first].paused_until = NEVER;
+        world.hand(BLUE, GREEN, "machine_ids: 1", false);
+        world[first].paused_until = 0;
+        _ = world.finish(first);
+        assert!(world.is_frozen(BLUE, "row"));
+    });
+}
+
+#[test]
+fn a_counter_that_is_mended_from_an_older_copy_stays_out_of_a_granted_shard() {
+    let mut world = pool("");
+    let whole = world.clusters[BLUE].get(&counter_of("row")).unwrap().clone();
+    world.split(BLUE, GREEN, "1");
+    world.clusters[BLUE].put_foreign(&counter_of("row"), whole);
+    world.must(BLUE, thawing());
+    assert_eq!(world.counter("row").unwrap().shard.to_string(), "0/2");
+}
+
+#[test]
 fn an_overtaken_advance_does_not_thaw_a_later_freeze() {
     for is_lost in [false, true] {
         let start = || {
