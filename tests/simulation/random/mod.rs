@@ -21,7 +21,7 @@ use schedule::Schedule;
 const USUAL_SCHEDULES: u64 = 3000;
 
 /// A run that never met one of these would prove less than it seems to.
-const OUTCOMES: [&str; 24] = [
+const OUTCOMES: [&str; 25] = [
     "Lease claimed",
     "Lease taken back",
     "Lease lost",
@@ -34,6 +34,7 @@ const OUTCOMES: [&str; 24] = [
     "skip too large",
     "period closed",
     "pool recovered",
+    "pool recovered after a move",
     "pool imported",
     "pool moved back",
     "three clusters",

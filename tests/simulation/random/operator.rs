@@ -31,7 +31,7 @@ impl Schedule {
     pub fn start_command(&mut self, cluster: usize, order: Order) -> Process {
         let is_advance = matches!(order, Order::AdvanceTo(..) | Order::AdvancePast(..) | Order::Thaw(_));
         // An export that is given a date far ahead is safe, but bars its machine IDs until then.
-        let needs_the_date = is_advance || matches!(order, Order::Export { .. });
+        let needs_the_date = is_advance || matches!(order, Order::Export { .. } | Order::ExportFor { .. });
         let command = self.world.start_command(cluster, order);
         self.commands.push(command);
         self.world[command].link.server = needs_the_date.then_some(0);

@@ -43,7 +43,7 @@ pub fn restore(run: &mut Schedule) -> Option<()> {
         run.world.run((run.duration / 4).max(4 * SECOND).min(serves_at - run.world.now));
         run.ask_everyone();
     }
-    if now.pool != then.pool {
+    if now.pool != then.pool && !now.is_retired() {
         run.without_loss(index, Order::Apply(PoolFile::from(&now.pool))).expect("a stall: the pool file is refused");
     }
     Some(())

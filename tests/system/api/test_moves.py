@@ -1,4 +1,4 @@
-"""Two API servers as two clusters, and the moves of docs/recovery.md between them."""
+"""Two API servers as two clusters, and the moves of docs/regions-and-moves.md between them."""
 
 import json
 import stat
@@ -23,7 +23,7 @@ from api.pools import (
     versions,
 )
 from api.traffic import Ledger, Traffic, assert_unique, refused, served
-from harness import ApiServer, Clock, Namespace, Pool, RedisServer, Reply, until
+from harness import ApiServer, Clock, Namespace, Pool, RedisServer, Reply, released, until
 
 pytestmark = pytest.mark.api
 
@@ -45,17 +45,16 @@ def operator(blue: Pool, green: Pool) -> Operator:
     return Operator(blue, blue=blue, green=green)
 
 
-def export(pool: Pool, *flags: str) -> Path:
-    file = pool.folder / "export.json"
-    file.unlink(missing_ok=True)
-    pool.run("export", *flags, "--output", file)
-    return file
+def request(target: Pool, *flags: str, **own: str) -> str:
+    config = ("--config", "-") if own else ()
+    return target.run("import", "--request", *flags, *config, stdin=json.dumps(own)).stdout
 
 
-def own_file(pool: Pool, **settings: str) -> Path:
-    file = pool.folder / "own.json"
-    file.write_text(json.dumps(settings))
-    return file
+def move(source: Pool, target: Pool, *flags: str, **own: str) -> str:
+    """Gives the export."""
+    export = source.run("export", "--for", "-", *flags, stdin=request(target, **own)).stdout
+    target.run("import", "-", stdin=export)
+    return export
 
 
 def test_blue_and_green_issue_at_once(blue: Pool, green: Pool, operator: Operator) -> None:
@@ -67,8 +66,11 @@ def test_blue_and_green_issue_at_once(blue: Pool, green: Pool, operator: Operato
             for name in WITH_DATED
         }
         traffic["row"][0].wait_for_more(1000)
-        operator.follow("Blue/green: both clusters live")
-        assert "machine_ids" in green.apply(CONFIG, expect=4).stderr
+        operator.follow("A second region")
+        assert "does not own machine_ids 0-3" in green.apply(CONFIG, expect=4).stderr
+        refusal = blue.apply({"machine_ids": "0-511"}, expect=4).stderr
+        assert "gave machine_ids 256-511 with shard 1/2" in refusal
+        assert green.env["SIDEFLAKE_NAMESPACE"] in refusal
         green.apply({**CONFIG, "machine_ids": "256-511", "shard": "1/2"})
         new = green.start()
         for name, clients in traffic.items():
@@ -85,6 +87,10 @@ def test_blue_and_green_issue_at_once(blue: Pool, green: Pool, operator: Operato
     assert machine_id(new.ids("snowflake")[0]) >= 256
     code = traffic["code"][0].ids[0]
     assert new.decode("code", code) == old[0].decode("code", code)
+    assert {file.name for file in operator.folder.glob("*.*")} == {"green.yaml"}
+
+    operator.follow("More machine IDs")
+    assert green.status()["owns"] == {"machine_ids": "256-767", "shards": "1/2"}
 
 
 def all_even(ids: list[str]) -> bool:
@@ -105,7 +111,7 @@ def test_blue_and_green_share_the_claims_of_one_redis(
         blue.apply(pool_file(generators={"link": {"kind": "random", "length": 3}}))
         ledger, old = Ledger(["link"]), blue.start()
         ledger.draw(old, count=1000)
-        Operator(blue, blue=blue, green=green).follow("Blue/green: both clusters live")
+        Operator(blue, blue=blue, green=green).follow("A second region")
         # Without shared claims, about 25 of these would collide.
         ledger.draw(old, green.start(), count=2000)
 
@@ -118,7 +124,7 @@ def test_a_frozen_source_hands_over_its_counters_and_can_take_them_back(
     ledger, old = Ledger(WITH_DATED), blue.start()
     ledger.draw(old)
 
-    operator.follow("A move with a freeze")
+    operator.follow("Moving a cluster")
     new = green.start()
     ledger.draw(new)
     until("the freeze", lambda: old.metrics().total("counter_frozen") == 3)
@@ -127,7 +133,7 @@ def test_a_frozen_source_hands_over_its_counters_and_can_take_them_back(
     first, second = new.ids("row", 2)
     assert int(second) == int(first) + 1
 
-    blue.run("import", export(green, "--freeze"))
+    operator.follow("Moving back")
     ledger.draw(old)
 
 
@@ -135,12 +141,11 @@ def test_an_old_export_does_not_thaw_a_cluster_that_has_handed_back(
     blue: Pool, green: Pool
 ) -> None:
     blue.apply(CONFIG)
-    move = ("import", export(blue, "--freeze"), "--config", own_file(green, machine_ids="4-7"))
-    green.run(*move)
+    export = move(blue, green, "--freeze", machine_ids="4-7")
     green.start().ids("row")
-    blue.run("import", export(green, "--freeze"))
+    move(green, blue, "--freeze")
 
-    green.run(*move, expect=None)
+    assert "imported before" in green.run("import", "-", stdin=export).stdout
     sidecar = green.spawn().wait_serving()
     assert until("an answer", lambda: settled(sidecar.ask("row"))).code == "counter_frozen"
 
@@ -154,21 +159,20 @@ def test_a_third_cluster_gets_the_first_ones_shard_only_after_that_is_retired(
     blue: Pool, green: Pool, operator: Operator, api_server: ApiServer, scratch: Path
 ) -> None:
     blue.apply(CONFIG)
-    operator.follow("Blue/green: both clusters live")
+    operator.follow("A second region")
     # Blue gets much further than green.
     ledger, old = Ledger(WITH_DATED), blue.start()
     ledger.draw(old, count=10_000)
     ledger.draw(green.start())
 
     with Pool.kubernetes(scratch, api_server.new_namespace()) as third:
-        own = own_file(third, machine_ids="0-3", shard="0/2")
-        too_soon = third.run("import", export(green), "--config", own, expect=4)
-        assert "shard:" in too_soon.stderr
-        assert "machine_ids:" in too_soon.stderr
+        own = {"machine_ids": "0-3", "shard": "0/2"}
+        too_soon = green.run("export", "--for", "-", stdin=request(third, **own), expect=4)
+        assert "does not own machine_ids 0-3 with shard 0/2" in too_soon.stderr
 
         old.stop()
-        operator.follow("Retiring the source")
-        third.run("import", export(green), "--config", own)
+        operator.follow("Retiring a cluster")
+        move(green, third, **own)
         ledger.draw(third.start(), count=10_000)
 
 
@@ -180,31 +184,34 @@ def test_a_retired_source_hands_over_its_machine_ids_above_its_ceilings(
     clock.set_offset(8)
     ledger, old = Ledger(WITH_DATED), blue.start(clock=clock)
     ledger.draw(old)
-    held = green.run("import", export(blue, "--freeze"), "--source-retired", expect=4)
-    assert "held" in held.stderr
+    retiring = request(green, "--source-retired")
+    assert "held" in blue.run("export", "--for", "-", "--freeze", stdin=retiring, expect=4).stderr
     [last] = old.ids("snowflake")
     old.stop()
 
-    operator.follow("Retiring the source")
+    operator.follow("Retiring a cluster")
     new = green.start()
     [first] = new.ids("snowflake")
     assert machine_id(first) == machine_id(last)
     assert unix_ms(first) > unix_ms(last)
     ledger.draw(new)
+    late = blue.spawn().wait_serving()
+    until("its refusal", lambda: "this cluster was retired" in late.log())
+    assert late.ask("snowflake").code is not None
 
 
 def test_a_freed_machine_id_starts_above_the_sources_ceiling_whenever_it_is_added(
     blue: Pool, green: Pool, operator: Operator, clock: Clock
 ) -> None:
     blue.apply(pool_file(machine_ids="0-0", shard="0/2"))
-    green.run("import", export(blue), "--config", own_file(green, machine_ids="1", shard="1/2"))
+    move(blue, green, machine_ids="1", shard="1/2")
     green.start()
     clock.set_offset(5)
     old = blue.start(clock=clock)
     [last] = old.ids("snowflake")
     old.stop()
 
-    operator.follow("Retiring the source")
+    operator.follow("Retiring a cluster")
     green.apply({"machine_ids": "0-1"})
     # However long these steps took, the Lease must show the ceiling.
     assert green.status()["leases"][0]["ceiling_ms"] >= unix_ms(last)
@@ -215,7 +222,7 @@ def test_a_freed_machine_id_starts_above_the_sources_ceiling_whenever_it_is_adde
 
 def test_a_freeze_covers_counters_that_are_added_later(blue: Pool, green: Pool) -> None:
     blue.apply(CONFIG)
-    green.run("import", export(blue, "--freeze"), "--config", own_file(green, machine_ids="4-7"))
+    move(blue, green, "--freeze", machine_ids="4-7")
     later = {"generators": {"later": {"kind": "counter"}}}
     warnings = blue.apply(later).stderr
     green.apply(later)
@@ -243,60 +250,86 @@ def test_an_apps_account_cannot_freeze_the_pool(blue: Pool, namespace: Namespace
 
 
 @pytest.mark.usefixtures("noon")
-def test_a_freeze_that_nobody_imported_can_be_undone(blue: Pool, operator: Operator) -> None:
-    blue.apply(CONFIG)
-    ledger, sidecar = Ledger(WITH_DATED), blue.start()
-    ledger.draw(sidecar)
-    own = blue.run("import", export(blue, "--freeze"), "--source-retired", expect=4)
-    assert "this very pool" in own.stderr
-
-    operator.follow("Undoing a freeze")
-    blue.apply({"generators": {"later": {"kind": "counter"}}})
-    assert {each["state"] for each in blue.status()["counters"]} == {"ok"}
-    ledger.draw(sidecar, blue.start())
-
-
-@pytest.mark.parametrize(
-    ("field", "own"),
-    [
-        ("machine_ids", {"machine_ids": "3-7", "shard": "1/2"}),
-        ("shard", {"machine_ids": "4-7", "shard": "2/4"}),
-    ],
-)
-def test_import_refuses_what_the_source_still_uses_and_writes_nothing(
-    blue: Pool, green: Pool, second_server: ApiServer, field: str, own: dict[str, str]
+def test_the_grant_of_a_lost_cluster_is_taken_back(
+    blue: Pool, green: Pool, operator: Operator
 ) -> None:
-    blue.apply(pool_file(shard="0/2"))
-    outcome = green.run("import", export(blue), "--config", own_file(green, **own), expect=4)
-    assert f"{field}:" in outcome.stderr
-    assert versions(Namespace(second_server, green.env["SIDEFLAKE_NAMESPACE"])) == {}
-
-
-def test_import_refuses_a_target_with_a_key_of_its_own(blue: Pool, green: Pool) -> None:
     blue.apply(pool_file())
-    green.apply(pool_file(machine_ids="4-7"))
-    assert "key" in green.run("import", export(blue, "--freeze"), expect=4).stderr
+    operator.follow("Moving a cluster")
+    new = green.start()
+    issued = new.ids("row", 500)
+    new.stop()
+    assert "--force" in blue.run("import", "--take-back", expect=4).stderr
+    assert "--take-back" in blue.run("advance", "row", "--to", "0", "--force", expect=4).stderr
+
+    operator.follow("The other cluster is gone")
+    assert {each["state"] for each in blue.status()["counters"]} == {"frozen (lowered)"}
+    blue.run("advance", "row", "--past-ids", "-", stdin="\n".join(issued))
+    assert_unique(issued, served(blue.spawn().wait_serving(), "row"))
 
 
-@pytest.mark.usefixtures("noon")
-def test_importing_an_old_export_again_lowers_nothing(blue: Pool, green: Pool) -> None:
-    blue.apply(CONFIG)
-    command = ("import", export(blue, "--freeze"), "--config", own_file(green, machine_ids="4-7"))
-    ledger = Ledger(WITH_DATED)
-    for _ in range(2):
-        green.run(*command)
-        ledger.draw(green.start())
+def test_a_second_region_in_three_steps(blue: Pool, green: Pool, operator: Operator) -> None:
+    blue.apply(pool_file(shard="0/2"))
+    ledger = Ledger(GENERATORS)
+    ledger.draw(blue.start())
+    (operator.folder / "green.yaml").write_text("{machine_ids: 4-7, shard: 1/2}")
+    request(green)
+    waiting = green.spawn().wait_serving()
+    until("its wait", lambda: "waits for the export" in waiting.log())
+    assert "waits for the export" in green.apply(pool_file(), expect=4).stderr
+
+    operator.follow("In three steps")
+    ledger.draw(waiting.wait_ready())
+    assert green.status()["created"] is None
+
+
+def test_an_export_serves_neither_another_cluster_nor_a_copy_of_its_target(
+    blue: Pool, green: Pool, api_server: ApiServer, second_server: ApiServer, scratch: Path
+) -> None:
+    blue.apply(pool_file())
+    asked = request(green, machine_ids="4-7")
+    export = blue.run("export", "--for", "-", "--freeze", stdin=asked).stdout
+    path = f"/api/v1/namespaces/{green.env['SIDEFLAKE_NAMESPACE']}/configmaps/{RECORD}"
+    copy = {"metadata": {"name": RECORD}, "data": second_server.call("GET", path)["data"]}
+    green.run("import", "-", stdin=export)
+
+    namespace = api_server.new_namespace()
+    with Pool.kubernetes(scratch, namespace) as red:
+        assert "another request" in red.run("import", "-", stdin=export, expect=4).stderr
+        assert versions(namespace) == {}
+        api_server.call("POST", f"/api/v1/namespaces/{namespace.name}/configmaps", copy)
+        assert "another request" in red.run("import", "-", stdin=export, expect=4).stderr
+
+
+def test_clusters_that_the_last_release_split_learn_of_each_other(blue: Pool, green: Pool) -> None:
+    blue.program = green.program = released.binary()
+    blue.apply(pool_file(shard="0/2"))
+    own = green.folder / "own.yaml"
+    own.write_text("{machine_ids: 4-7, shard: 1/2}")
+    green.run("import", "-", "--config", own, stdin=blue.run("export").stdout)
+
+    blue.program = green.program = None
+    move(blue, green)
+    assert "gave machine_ids 4-7" in blue.apply({"machine_ids": "0-7"}, expect=4).stderr
+    assert "does not own" in green.apply({"machine_ids": "4-8"}, expect=4).stderr
+    # Its sidecars still serve both, and its import takes no grant.
+    export = move(blue, green)
+    blue.program = green.program = released.binary()
+    assert "upgrade" in green.run("import", "-", stdin=export, expect=2).stderr
+    Ledger(GENERATORS).draw(blue.start(), green.start())
 
 
 def test_an_export_is_private_and_the_key_is_shown_nowhere_else(blue: Pool, green: Pool) -> None:
     said = [blue.apply(CONFIG)]
-    sidecar, file = blue.start(), export(blue, "--freeze")
+    sidecar, file = blue.start(), blue.folder / "export.json"
+    asked = request(green, machine_ids="4-7")
+    said.append(blue.run("export", "--for", "-", "--freeze", "--output", file, stdin=asked))
     assert stat.S_IMODE(file.stat().st_mode) == 0o600
     whole = file.read_text()
     key = json.loads(whole)["key"]["key"]
 
-    said.append(green.run("import", file, "--config", own_file(green, machine_ids="4-7")))
+    said += [green.run("import", file), green.run("import", "--request")]
     file.write_text(whole[: whole.index(key) + len(key)])
-    said += [green.run("import", file, expect=2), blue.run("status"), blue.run("status", "--json")]
+    said += [green.run("import", file, expect=2), blue.run("export", "--for", file, expect=2)]
+    said += [blue.run("status"), blue.run("status", "--json")]
     texts = [outcome.stdout + outcome.stderr for outcome in said]
     assert key not in "".join([*texts, sidecar.log(), json.dumps(sidecar.status())])

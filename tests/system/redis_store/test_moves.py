@@ -21,11 +21,14 @@ def target(scratch: Path, redis_server: RedisServer) -> Iterator[Pool]:
         yield target
 
 
-def move(source: Pool, target: Pool, *flags: str, shard: str = "0/1", expect: int = 0) -> str:
-    export = source.folder / "export"
-    export.write_text(source.run("export", *flags).stdout)
-    own = f"{{machine_ids: 8-15, shard: {shard}}}"
-    return target.run("import", export, "--config", "-", stdin=own, expect=expect).stderr
+def move(source: Pool, target: Pool, *flags: str, expect: int = 0) -> str:
+    """Gives what the import, or else the export that failed, said."""
+    request = target.run("import", "--request", "--config", "-", stdin="machine_ids: 8-15").stdout
+    export = source.run("export", "--for", "-", *flags, stdin=request, expect=None)
+    if export.code != 0:
+        assert export.code == expect, export.stderr
+        return export.stderr
+    return target.run("import", "-", stdin=export.stdout, expect=expect).stderr
 
 
 def test_two_clusters_share_the_claims_of_one_redis(pool: Pool, target: Pool) -> None:
@@ -51,6 +54,15 @@ def test_counters_move_within_one_redis(pool: Pool, target: Pool) -> None:
         wait_for_state(blue, name, "ready")
         ids += take(green, name, 500) + take(blue, name, 500)
         assert len(set(ids)) == 1500
+
+
+def test_a_repeated_move_leaves_a_shared_counter_running(pool: Pool, target: Pool) -> None:
+    pool.apply(pool_file(BLOCKS))
+    request = target.run("import", "--request", "--config", "-", stdin="machine_ids: 8-15").stdout
+    for _ in range(2):
+        export = pool.run("export", "--for", "-", "--freeze", stdin=request).stdout
+        target.run("import", "-", stdin=export)
+        assert {each["state"] for each in target.status()["counters"]} == {"ok"}
 
 
 @pytest.mark.parametrize("source_first", [False, True])
