@@ -74,7 +74,12 @@ impl<S: Store> Admin<'_, S> {
         self.check_original(stored).await?;
         let Some(mut record) = stored.as_ref().map(|(record, _)| PoolRecord::clone(record)) else { return Ok(None) };
         let mut counters = objects_of(&self.within_reach(&record.pool));
-        counters.retain(|address| matches!(address, Address::Counter(_, store) if record.may_show_old_freeze(*store)));
+        // Redis is asked only if the pool's own store has no counter that could tell.
+        let has_own = counters.iter().any(|address| matches!(address, Address::Counter(_, CounterStore::Pool)));
+        let home = if has_own { CounterStore::Pool } else { CounterStore::Redis };
+        counters.retain(
+            |it| matches!(it, Address::Counter(_, store) if *store == home && record.may_show_old_freeze(home)),
+        );
         let replies = concurrently(&counters, |address| self.read_as_stored(address)).await?;
         if replies.into_iter().filter_map(Reply::counter).any(|(it, _)| it.frozen == Some(Frozen::Exported)) {
             record.note_old_freeze();
@@ -87,7 +92,7 @@ impl<S: Store> Admin<'_, S> {
         self.checked(&stored).await?.zip(stored.map(|(_, version)| version)).ok_or(AdminError::NoPool)
     }
 
-    async fn check_original(&self, stored: &StoredPool) -> Result<(), AdminError> {
+    pub(super) async fn check_original(&self, stored: &StoredPool) -> Result<(), AdminError> {
         if !self.is_copy(stored).await? {
             return Ok(());
         }

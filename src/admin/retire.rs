@@ -6,15 +6,17 @@ use std::rc::Rc;
 use super::definition::stored_generator;
 use super::{Admin, AdminError, until_settled};
 use crate::pool::{CounterStore, Name, Pool};
-use crate::record::{Address, Record};
+use crate::record::{Address, PoolRecord, Record};
 use crate::store::Store;
 
 impl<S: Store> Admin<'_, S> {
     /// Whether it was in service.
     pub async fn retire(&self, name: &Name, dry_run: bool) -> Result<bool, AdminError> {
         until_settled(async || {
-            let (mut record, version) = self.own_record().await?;
-            let generator = stored_generator(&record, name)?.clone();
+            let stored = self.find_pool().await?;
+            self.check_original(&stored).await?;
+            let (stored, version) = stored.ok_or(AdminError::NoPool)?;
+            let (generator, mut record) = (stored_generator(&stored, name)?, PoolRecord::clone(&stored));
             if generator.is_retired || dry_run {
                 return Ok(!generator.is_retired);
             }

@@ -318,6 +318,21 @@ fn no_code_is_made_with_a_new_key_wherever_recover_is_killed() {
 }
 
 #[test]
+fn what_a_lost_key_could_write_stays_barred_after_a_move() {
+    let defining = |name: &str, settings: &str| Order::Apply(file(&format!("generators: {{{name}: {{{settings}}}}}")));
+    let mut world = pool("generators: {pin: {kind: code, alphabet: digits, length: 7}}");
+    world.must(0, Order::Retire("pin".parse().unwrap()));
+    world.must(0, defining("pin", "kind: code, alphabet: digits, length: 9"));
+    world.clusters[0].delete(&Address::Key);
+    world.must(0, Order::RecoverWithoutKey(Remains::default()));
+    let request = world.request_of(1, "{machine_ids: 1, generators: {other: {kind: code, length: 9}}}", false);
+    world.must_refuse(0, answering(&request, true), "key is lost");
+    world.hand(0, 1, "machine_ids: 1", false);
+    world.must_refuse(1, defining("other", "kind: code, alphabet: digits, length: 6, check: true"), "key is lost");
+    world.must_refuse(1, defining("pin", "kind: counter"), "key is lost");
+}
+
+#[test]
 fn an_export_steps_over_a_silence_that_its_counters_have_not_answered() {
     for is_doubt_raised in [false, true] {
         let mut world = pool(WITH_CODE);

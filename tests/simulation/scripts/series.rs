@@ -121,6 +121,9 @@ fn clusters_that_0_2_0_split_learn_of_each_other_from_one_request() {
     fields.extend([("machine_ids_elsewhere".into(), "0".into()), ("shards_elsewhere".into(), "0/2".into())]);
     world.clusters[GREEN].put(&Address::Pool, Record::from_fields(&Address::Pool, &fields).unwrap());
     assert_eq!(world.owned_by(GREEN), "machine_ids 1 and up with shard 1/2");
+    fields.insert("machine_ids_elsewhere".into(), "0-1".into());
+    let Ok(Record::Pool(frozen)) = Record::from_fields(&Address::Pool, &fields) else { unreachable!() };
+    assert!(frozen.is_handed_over && !frozen.ownership.owned.has_shards(), "a freeze named no target");
 
     let export = world.grant(BLUE, GREEN, "", false, false);
     world.must(GREEN, importing(&export));
@@ -327,6 +330,17 @@ fn a_generator_that_a_recovered_source_may_lack_starts_over_nowhere() {
     let request = world.request_of(GREEN, "", false);
     world.edit_record(BLUE, |record| record.ownership = Default::default());
     world.must_refuse(BLUE, answering(&request, true), "may have had it before a restore");
+}
+
+#[test]
+fn a_generator_that_a_restore_may_have_hidden_does_not_start_over_at_the_target() {
+    let mut world = pool("");
+    world.serve(0);
+    world.stop_all_sidecars(BLUE);
+    world.run(20 * SECOND);
+    world.hand(BLUE, GREEN, "machine_ids: 1", false);
+    world.must(GREEN, applying(LATER));
+    assert_eq!(world.clusters[GREEN].counter(&counter_of("later")), None);
 }
 
 #[test]
