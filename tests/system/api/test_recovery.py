@@ -159,7 +159,7 @@ def test_without_the_key_the_pool_goes_on_with_codes_of_a_new_length(
     sidecar.stop()
     assert "--new-key" in kube_pool.run("recover", expect=4).stderr
     operator.follow("The key is missing, and there is no backup")
-    assert "7 characters" in kube_pool.apply(CONFIG, expect=4).stderr
+    assert "whose key is lost" in kube_pool.apply(CONFIG, expect=4).stderr
     kube_pool.apply({"generators": {"code-8": {"kind": "code", "length": 8}}})
 
     sidecar = kube_pool.start()

@@ -186,5 +186,5 @@ def test_an_old_export_creates_no_pool_unasked(
     export = json.loads(kube_pool.run("export", "--freeze", "--for", "-", stdin=request).stdout)
     old = json.dumps({**export, "time_ms": export["time_ms"] - 25 * 3600_000})
     refusal = second_pool.run("import", "-", stdin=old, expect=4).stderr
-    assert "sideflake recover" in refusal
+    assert "over a day ago" in refusal
     second_pool.run("import", "-", "--create", stdin=old)
