@@ -84,6 +84,7 @@ def test_a_jump_that_the_store_agrees_with_is_accepted(
     kube_pool.apply(pool_file())
     sidecar = kube_pool.start(clock=clock, env=proxy.env)
     [before] = sidecar.ids("snowflake")
+    until("the end of the first round", lambda: sidecar.metrics().total("pool_probes_total"))
 
     proxy.date_offset = 3600
     clock.step(3600)

@@ -49,6 +49,13 @@ def assert_heals(timeline: Timeline, ledger: Ledger, sidecar: Sidecar) -> None:
     assert machine_id(ledger.ids["snowflake"][-1]) in SPARES
 
 
+def lose_all_and_heal(timeline: Timeline, ledger: Ledger) -> Story:
+    yield
+    issue_and_die(timeline, ledger)
+    yield
+    assert_heals(timeline, ledger, timeline.start())
+
+
 @story
 def the_snapshot_is_taken_with_no_app_running(timeline: Timeline) -> Story:
     ledger, sidecar = begin(timeline)
@@ -102,10 +109,7 @@ def dates_a_year_ahead_leave_nothing_behind(timeline: Timeline) -> Story:
     assert int(ledger.ids["row"][-1]) < 11_000
     assert machine_id(ledger.ids["snowflake"][0]) not in SPARES
     assert timeline.pulse()["last_doubt"] is None
-    yield
-    issue_and_die(timeline, ledger)
-    yield
-    assert_heals(timeline, ledger, timeline.start())
+    yield from lose_all_and_heal(timeline, ledger)
 
 
 @story
@@ -228,10 +232,7 @@ def the_snapshot_is_taken_just_after_the_holders_exit(timeline: Timeline) -> Sto
     ledger, holder = begin(timeline)
     timeline.start()
     assert holder.stop() == 0
-    yield
-    issue_and_die(timeline, ledger)
-    yield
-    assert_heals(timeline, ledger, timeline.start())
+    yield from lose_all_and_heal(timeline, ledger)
 
 
 class Telling:
