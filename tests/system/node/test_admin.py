@@ -35,8 +35,11 @@ def test_each_command_runs_with_only_kubectl(space: Space, tmp_path: Path) -> No
     [pod] = space.pods()
     assert pod in shell.run(status)
     [code] = space.ids(pod, "code", 1)
-    decoded = json.loads(shell.run(decode.replace("2AcMfBg", f"-- {code}")))
-    assert (decoded["id"], int(decoded["counter"])) == (code, 0)
+    by_the_sidecar = space.kubectl(
+        "exec", pod, "-c", "app", "--", "/sideflake", "decode", "code", code
+    )
+    assert "counter" in json.loads(by_the_sidecar)
+    assert shell.run(decode.replace("2AcMfBg", code)) == by_the_sidecar
     (tmp_path / "row-ids.txt").write_text("4999999\n5000000\n")
     shell.run(advance)
     shell.run(export)

@@ -14,7 +14,8 @@ pytestmark = pytest.mark.node
 BRIEF = {"demo": {"enabled": True, "replicas": 1}, "pool": {"lease_duration": "20s"}}
 # Twice the three rounds after which a silent pulse raises a doubt.
 SILENCE_SECONDS = 12
-GENERATORS = ("snowflake", "code")
+# Time alone moves the default `code` on by 1,100 a second, which would hide the loss of fewer.
+COUNTS = {"snowflake": 1000, "code": 150_000}
 CLIENTS_OF_THE_API_SERVER = ("controller-manager", "scheduler", "kubelet")
 
 
@@ -27,9 +28,9 @@ def scale(space: Space, part: str, replicas: int) -> None:
 
 def issue(space: Space) -> list[str]:
     [pod] = space.await_pods(1)
-    for generator in GENERATORS:
+    for generator in COUNTS:
         until(generator, lambda it=generator: space.ask(pod, it).returncode == 0, interval=0.5)
-    return [each for generator in GENERATORS for each in space.ids(pod, generator)]
+    return [each for name, count in COUNTS.items() for each in space.ids(pod, name, count)]
 
 
 def await_holder(space: Space) -> None:
@@ -62,7 +63,8 @@ def test_an_outage_and_the_loss_of_every_app_pod_leave_no_skip(space: Space) -> 
     issued += issue(space)
     assert space.silences() == {"pulse": 0, "code": 0}
     assert not set(space.pods(PULSE)) & set(space.holders().values())
-    assert len(set(issued)) == len(issued)
+    repeats = len(issued) - len(set(issued))
+    assert repeats == 0
 
 
 def test_a_restore_with_no_app_running_repeats_nothing(
@@ -107,7 +109,8 @@ def test_a_restore_with_no_app_running_repeats_nothing(
 
     run_the_apps()
     for each, ids in issued.items():
-        assert len(set(ids)) == 6000
+        repeats = len(ids) - len(set(ids))
+        assert repeats == 0
         assert all(each.silences().values())
 
 

@@ -124,7 +124,7 @@ def test_the_walkthrough_ends_in_ids_in_the_database(shell: Shell, tmp_path: Pat
     as_the_app = "kubectl auth can-i --namespace ids --as=system:serviceaccount:shop:default"
     for request in ("get secret/sideflake-default", "update configmap/sideflake-default.code"):
         assert shell.attempt(f"{as_the_app} {request}").stdout == "no\n"
-    assert "permission" not in shell.run("kubectl logs -n shop deployment/shop -c sideflake")
+    assert "permission" not in shell.run("kubectl logs -n shop -l sideflake/pool -c sideflake")
 
     shell.run("kubectl delete --namespace shop deployment/shop --cascade=foreground")
     old_rows = query("SELECT * FROM orders")
