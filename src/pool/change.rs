@@ -57,13 +57,17 @@ impl PoolFile {
         Self(merged)
     }
 
-    /// `backup`, with those generators retired that this later file defines in another way.
+    /// `backup`, with those generators retired that this later file defines in another way, or leaves out and has
+    /// too many machine IDs for.
     pub fn retire_redefined(&self, backup: &Pool) -> Pool {
         let later = self.over(&Self::from(backup)).check().or_else(|_| self.check()).unwrap_or_default();
+        let highest = later.machine_ids.iter().next_back().filter(|_| gives(&self.0, "machine_ids"));
         let mut pool = backup.clone();
         for (name, old) in &mut pool.generators {
             let is_given = self.0.get("generators").is_some_and(|listed| listed.get(name.as_str()).is_some());
-            if is_given && later.generators.get(name).is_some_and(|new| !new.is_defined_as(old)) {
+            let is_redefined = later.generators.get(name).is_some_and(|new| !new.is_defined_as(old));
+            let is_outgrown = old.kind.grid().zip(highest).is_some_and(|(grid, highest)| !grid.fits(highest));
+            if is_given && is_redefined || !is_given && is_outgrown {
                 *old = old.retired();
             }
         }

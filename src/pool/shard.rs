@@ -32,7 +32,11 @@ impl Shard {
     }
 
     pub fn overlaps(self, other: Self) -> bool {
-        (0..other.count).any(|step| (self.index + step * self.count) % other.count == other.index)
+        let (mut divisor, mut rest) = (self.count, other.count);
+        while rest > 0 {
+            (divisor, rest) = (rest, divisor % rest);
+        }
+        self.index % divisor == other.index % divisor
     }
 
     /// The values that are in both, unless there are none or they are too fine a shard.
@@ -49,7 +53,7 @@ impl Shard {
             return Some(vec![self]);
         }
         let finer = self.common(other)?.count / self.count;
-        let factor = (2..=finer).find(|factor| finer % factor == 0)?;
+        let factor = (2..=finer).find(|factor| finer.is_multiple_of(*factor))?;
         Some(self.parts(factor).map(|part| part.without(other)).collect::<Option<Vec<_>>>()?.concat())
     }
 
@@ -60,7 +64,7 @@ impl Shard {
 
     /// Every shard that it is within.
     pub fn and_coarser(self) -> impl Iterator<Item = Self> {
-        let counts = (1..=self.count).filter(move |count| self.count % count == 0);
+        let counts = (1..=self.count).filter(move |count| self.count.is_multiple_of(*count));
         counts.map(move |count| Self { index: self.index % count, count })
     }
 

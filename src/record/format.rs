@@ -29,7 +29,7 @@ impl Record {
     /// Those of the fields that it was read from which a later version added.
     pub fn unknown_among(&self, fields: &Fields) -> Fields {
         let (known, mut unknown) = (self.to_fields(), fields.clone());
-        unknown.retain(|name, _| !known.contains_key(name) && !(matches!(self, Self::Pool(_)) && is_of_lineage(name)));
+        unknown.retain(|name, _| !(known.contains_key(name) || matches!(self, Self::Pool(_)) && is_of_lineage(name)));
         unknown
     }
 

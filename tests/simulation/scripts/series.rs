@@ -2,13 +2,13 @@
 
 use sideflake::admin::Remains;
 use sideflake::id::grid::MachineId;
-use sideflake::record::{Address, Call, Lease, PoolRecord, Record};
+use sideflake::record::{Address, Call, Frozen, Lease, PoolRecord, Record};
 use sideflake::time::UnixMs;
 
 use super::applying::at_every_point;
 use super::moves::{BLUE, GREEN, RED, answering, applying, importing, taking_back};
 use super::{LEASE, counter_of, file, pool};
-use crate::world::{Fate, NEVER, Order, SECOND, World, YEAR};
+use crate::world::{Fate, NEVER, Order, Process, SECOND, World, YEAR};
 
 const LATER: &str = "generators: {later: {kind: counter}}";
 
@@ -31,6 +31,17 @@ impl World {
         edit(&mut record);
         self.clusters[cluster].put(&Address::Pool, Record::Pool(record.into()));
     }
+}
+
+/// Wherever the command pauses for `meanwhile`, blue's counter ends up `frozen`.
+fn overtake(start: impl Fn() -> (World, Process), frozen: Option<Frozen>, meanwhile: impl Fn(&mut World)) {
+    at_every_point(start, |mut world, first| {
+        world[first].paused_until = NEVER;
+        meanwhile(&mut world);
+        world[first].paused_until = 0;
+        _ = world.finish(first);
+        assert_eq!(world.counter("row").unwrap().frozen, frozen);
+    });
 }
 
 #[test]
@@ -197,13 +208,9 @@ fn an_overtaken_move_back_does_not_thaw_the_next_freeze() {
         let command = world.start_command(BLUE, importing(&export));
         (world, command)
     };
-    at_every_point(start, |mut world, first| {
-        world[first].paused_until = NEVER;
+    overtake(start, Some(Frozen::Exported), |world| {
         world.hand(GREEN, BLUE, "", false);
         world.hand(BLUE, RED, "machine_ids: 2", false);
-        world[first].paused_until = 0;
-        _ = world.finish(first);
-        assert!(world.is_frozen(BLUE, "row"));
     });
 }
 
@@ -215,12 +222,8 @@ fn an_overtaken_thaw_does_not_outlast_a_grant() {
         let command = world.start_command(BLUE, taking_back(None, false));
         (world, command)
     };
-    at_every_point(start, |mut world, first| {
-        world[first].paused_until = NEVER;
+    overtake(start, Some(Frozen::Exported), |world| {
         world.hand(BLUE, GREEN, "machine_ids: 1", false);
-        world[first].paused_until = 0;
-        _ = world.finish(first);
-        assert!(world.is_frozen(BLUE, "row"));
     });
 }
 
@@ -232,13 +235,9 @@ fn an_overtaken_freeze_does_not_stop_a_pool_that_has_come_back() {
         let command = world.start_command(BLUE, answering(&request, true));
         (world, command)
     };
-    at_every_point(start, |mut world, first| {
-        world[first].paused_until = NEVER;
+    overtake(start, None, |world| {
         world.hand(BLUE, GREEN, "machine_ids: 1", false);
         world.hand(GREEN, BLUE, "", false);
-        world[first].paused_until = 0;
-        _ = world.finish(first);
-        assert!(!world.is_frozen(BLUE, "row"));
     });
 }
 
@@ -253,6 +252,7 @@ fn only_its_own_shard_thaws_a_pool() {
     world.apply("shard: 0/4");
     let export = world.grant(BLUE, RED, "{machine_ids: 2, shard: 2/4}", false, false);
     world.must(RED, importing(&export));
+    assert_eq!(world.owned_by(RED), "machine_ids 2 with shard 2/4");
     world.hand(GREEN, RED, "", false);
     let request = world.request_of(GREEN, "", false);
     world.must_refuse(BLUE, answering(&request, true), "does not own shard 1/4");
@@ -393,12 +393,8 @@ fn no_force_thaws_a_shard_that_was_granted() {
         let command = world.start_command(BLUE, Order::AdvanceTo("row".parse().unwrap(), None, 0));
         (world, command)
     };
-    at_every_point(start, |mut world, first| {
-        world[first].paused_until = NEVER;
+    overtake(start, Some(Frozen::Exported), |world| {
         world.hand(BLUE, GREEN, "machine_ids: 1", false);
-        world[first].paused_until = 0;
-        _ = world.finish(first);
-        assert!(world.is_frozen(BLUE, "row"));
     });
 }
 
@@ -408,8 +404,9 @@ fn a_counter_that_is_mended_from_an_older_copy_stays_out_of_a_granted_shard() {
     let whole = world.clusters[BLUE].get(&counter_of("row")).unwrap().clone();
     world.split(BLUE, GREEN, "1");
     world.clusters[BLUE].put_foreign(&counter_of("row"), whole);
-    world.must(BLUE, thawing());
-    assert_eq!(world.counter("row").unwrap().shard.to_string(), "0/2");
+    world.must(BLUE, Order::AdvanceTo("row".parse().unwrap(), None, 500));
+    let mended = world.counter("row").unwrap();
+    assert_eq!((mended.shard.to_string(), mended.next[&None]), ("0/2".into(), 500));
 }
 
 #[test]
@@ -423,13 +420,9 @@ fn an_overtaken_advance_does_not_thaw_a_later_freeze() {
             let command = world.start_command(BLUE, thawing());
             (world, command)
         };
-        at_every_point(start, |mut world, first| {
-            world[first].paused_until = NEVER;
+        overtake(start, Some(Frozen::Exported), |world| {
             world.must(BLUE, thawing());
             world.must(BLUE, FREEZE);
-            world[first].paused_until = 0;
-            _ = world.finish(first);
-            assert!(world.is_frozen(BLUE, "row"));
         });
     }
 }

@@ -1,11 +1,13 @@
-//! After `recover --new-key`, nothing may write what the lost key could have written.
+//! `recover` and a generator's history: what a lost key could have written, and definitions newer than the backup.
 
 use std::fs;
 
 use crate::harness::{Sandbox, assert_says};
 
 fn defining(name: &str, settings: &str) -> String {
-    format!("{{machine_ids: 0-1, generators: {{flake: {{kind: snowflake}}, {name}: {{{settings}}}}}}}")
+    format!(
+        "{{machine_ids: 0-1, max_clock_skew: 1s, generators: {{flake: {{kind: snowflake}}, {name}: {{{settings}}}}}}}"
+    )
 }
 
 fn code(settings: &str) -> String {
@@ -85,4 +87,15 @@ fn a_backup_from_before_a_new_definition_recovers() {
     sandbox.run_line("advance pin --to 0").success();
     let _sidecar = sandbox.start();
     assert_eq!(sandbox.run_line("next pin").success().trim().len(), 5);
+}
+
+#[test]
+fn a_backup_from_before_a_pool_outgrew_a_retired_generator_recovers() {
+    let sandbox = Sandbox::with_pool(&defining("small", "kind: snowflake, layout: js53"));
+    sandbox.back_up();
+    sandbox.run_line("retire small").success();
+    sandbox.apply("{machine_ids: '0-1,1000', generators: {flake: {kind: snowflake}}}").success();
+    sandbox.wipe();
+    sandbox.run_line("recover backup.json --config pool.yaml").success();
+    assert_says(&sandbox.run_line("status").success(), &["snowflake (retired)"]);
 }
