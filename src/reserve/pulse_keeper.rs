@@ -34,7 +34,7 @@ pub struct PulseKeeper {
     seen: Option<(Pulse, Version)>,
     /// The last reading that showed no sign of a rollback.
     cleared: Option<Reading>,
-    /// The reading that first found the seen beat overdue, with no failed call since.
+    /// The reading that first found the seen beat overdue, dated by its reply. No call has failed since.
     overdue: Option<Reading>,
     backoff: Backoff,
     rng: SmallRng,
@@ -151,8 +151,11 @@ impl PulseKeeper {
         let is_overdue = time.since(pulse.beat).max(pulse.beat.since(time)) > 3 * interval;
         // A process that has slept starts its wait again, since the holder may have slept too.
         let has_slept = now.uptime.since(std::mem::replace(&mut self.last_read, now.uptime)) > interval + CALL_TIMEOUT;
-        self.overdue =
-            self.overdue.filter(|_| self.seen == found && !has_slept).or(Some(reading)).filter(|_| is_overdue);
+        self.overdue = self
+            .overdue
+            .filter(|_| self.seen == found && !has_slept)
+            .or(Some(Reading { sent: now, ..reading }))
+            .filter(|_| is_overdue);
         self.seen = if went_back { self.seen.take() } else { found };
 
         // With a short lease, the wait itself would make a silence of a holder's exit.
@@ -197,7 +200,7 @@ impl PulseKeeper {
 
     fn rest(&mut self, length: Duration) -> Step {
         self.backoff.succeed();
-        Step::Rest(self.sent.uptime + length)
+        Step::Rest(self.last_read + length)
     }
 
     fn fail(&mut self, cause: Cause, detail: String, now: Now) -> Step {

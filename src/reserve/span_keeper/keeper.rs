@@ -105,7 +105,7 @@ impl SpanKeeper {
 /// The side that talks to the store.
 impl SpanKeeper {
     pub fn poll(&mut self, now: Now, clearance: &Clearance) -> Action {
-        if matches!(self.step, Step::Rest(until) if until <= now.uptime) {
+        if matches!(self.step, Step::Rest(until) if until <= now.uptime || self.round.is_outdated) {
             self.begin_round();
         }
         if matches!(&self.step, Step::Write(write) if !self.may_send(write.purpose, clearance, now)) {
@@ -130,12 +130,12 @@ impl SpanKeeper {
         Action::Call(call, self.call_timeout(now))
     }
 
-    /// Ends a rest early.
+    /// Ends a rest early, or drops the one that would follow this round.
     pub fn begin_round(&mut self) {
         match (&self.step, self.round.state) {
             (Step::Rest(_), State::Releasing) => self.step = self.release_step(),
             (Step::Rest(_), _) => (self.step, self.round) = (Step::AwaitRecord, Round::default()),
-            _ => {}
+            _ => self.round.is_outdated = true,
         }
     }
 
@@ -146,7 +146,7 @@ impl SpanKeeper {
         {
             self.holding.distrust_version();
         }
-        (self.round.state, self.step) = (State::Releasing, self.release_step());
+        (self.round, self.step) = (Round { state: State::Releasing, ..Round::default() }, self.release_step());
     }
 
     pub fn is_done(&self) -> bool {

@@ -60,6 +60,8 @@ pub(super) struct Round {
     pub record_read_at: Now,
     /// Why the pool record could not be read. Renewing goes on with the last one; claiming does not.
     pub no_record: Option<(Cause, String)>,
+    /// The clock has jumped since it began, so the next must follow at once.
+    pub is_outdated: bool,
 }
 
 impl State {

@@ -7,7 +7,7 @@ from zoneinfo import ZoneInfo
 import pytest
 
 from api.pools import EPOCH_MS, ceiling, holders, pool_file, unix_ms
-from api.proxy import Proxy
+from api.proxy import Call, Fault, Proxy
 from api.traffic import Traffic, assert_unique, served
 from harness import Clock, Namespace, Pool, Sidecar, until
 
@@ -89,6 +89,22 @@ def test_a_jump_that_the_store_agrees_with_is_accepted(
     proxy.date_offset = 3600
     clock.step(3600)
     assert unix_ms(served(sidecar, "snowflake")[0]) >= unix_ms(before) + 3_600_000
+
+
+@pytest.mark.api
+def test_a_jump_in_the_middle_of_a_round_begins_the_next_at_once(
+    kube_pool: Pool, proxy: Proxy, clock: Clock
+) -> None:
+    def jump_during_the_probe(call: Call) -> Fault:
+        if call.path.endswith("-0") and not clock.offset and sidecar.events("claimed"):
+            proxy.date_offset = 3600
+            clock.step(3600)
+        return Fault.NONE
+
+    kube_pool.apply(pool_file(machine_ids="0", lease_duration="30m"))
+    sidecar = kube_pool.spawn(clock=clock, env=proxy.env)
+    proxy.rule = jump_during_the_probe
+    until("a second claim", lambda: len(sidecar.events("claimed")) == 2, timeout=20)
 
 
 @pytest.mark.api

@@ -59,11 +59,11 @@ fn a_failed_call_restarts_the_wait_for_the_holder() {
     let mut world = pool(FOUR);
     let pod = world.start_pulse_pod(0);
     world.run(SECOND);
-    world[pod].paused_until = world.now + 28 * SECOND;
+    world[pod].paused_until = world.now + 22 * SECOND;
     world.run(10 * SECOND);
     world.start_sidecar(0, 0);
     world.run(5 * SECOND);
-    world.outage(10 * SECOND, Fate::Refused);
+    world.outage(3 * SECOND, Fate::Refused);
     world.run(10 * SECOND);
     assert_eq!(world.silence(), Duration::ZERO);
 }
