@@ -235,3 +235,25 @@ fn a_sidecar_whose_role_shrinks_moves_to_another_machine_id_with_no_refusal() {
     }
     assert_eq!(world.span_of(a).machine, MachineId(1));
 }
+
+#[test]
+fn a_holder_does_not_renew_a_lease_that_another_has_claimed_and_released() {
+    let mut world = pool("restores: ignore");
+    world.network.servers = [0, 5 * SECOND, 0];
+    let a = world.start_sidecar(0, 0);
+    world[a].link.server = Some(0);
+    let span = world.await_span(a);
+    world[a].paused_until = NEVER;
+    world.run_to(span.ceiling.0 - 4 * SECOND);
+    let b = world.start_sidecar(0, 5 * SECOND);
+    world[b].link.server = Some(1);
+    world.await_span(b);
+    world.one(b, "flake");
+    world.terminate(b, SECOND);
+    world.run(100);
+
+    // By its slow server, its span is still live.
+    world[a].paused_until = 0;
+    world.run(SECOND);
+    assert_eq!(world.span_of(a), span);
+}

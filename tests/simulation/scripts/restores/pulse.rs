@@ -304,3 +304,17 @@ fn a_pool_that_ignores_restores_sleeps_for_free_and_is_guarded_again_with_no_dou
     assert_eq!(world.holder_of(world.clusters[0].pulse().unwrap()), Some(b));
     assert_eq!(world.silence(), Duration::ZERO);
 }
+
+#[test]
+fn a_reading_from_before_a_restore_is_stale_even_if_a_slower_server_answers_now() {
+    let (mut world, b) = busy_pool(FOUR, "row");
+    let (a, snapshot) = (world.serve(0), world.snapshot());
+    world.network.servers = [4 * SECOND; 3];
+    world.work(b, "row", 20);
+    (world.network.servers, world[a].link.is_pulse_barred) = ([0; 3], true);
+    world.lose_work(b, "row", 0, &snapshot);
+    for _ in 0..8 {
+        assert_eq!(world.ask_within(a, "row", 1000, 0), Err(Code::StoreUnavailable));
+        world.run(250);
+    }
+}
