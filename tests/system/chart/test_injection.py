@@ -158,7 +158,7 @@ TWICE = {
 }
 TINY = {"cpu": "5m", "memory": "16Mi"}
 OWN_FOLDER = [{"name": "data", "mountPath": "/run/sideflake"}]
-ODD_PODS = {
+ODD_PODS: dict[str, Any] = {
     "repeats": {"containers": [APP | TWICE], "initContainers": [APP | TWICE | {"name": "setup"}]},
     "pod limits": {
         "resources": {"limits": TINY},

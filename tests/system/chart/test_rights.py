@@ -1,6 +1,7 @@
 """An account gets only the rights that its generators need, and those are enough."""
 
 import json
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +10,7 @@ import yaml
 
 from api.accounts import account
 from chart.helm import render
-from harness import Namespace, Pool, until
+from harness import Namespace, Pool, Sidecar, until
 
 PULSE, LEASE = "leases/sideflake-default-pulse", "leases/sideflake-default-0"
 KEY = "secrets/sideflake-default"
@@ -82,6 +83,10 @@ def test_the_lists_of_one_account_add_up() -> None:
     ]
 
 
+def is_denied(sidecar: Sidecar, generator: str) -> bool:
+    return "no permission" in sidecar.ask(generator).text
+
+
 @pytest.mark.api
 def test_a_sidecar_needs_no_more(kube_pool: Pool, namespace: Namespace, scratch: Path) -> None:
     server, pool = namespace.server, {"machine_ids": "0-3", "generators": IN_THE_CLUSTER}
@@ -98,7 +103,7 @@ def test_a_sidecar_needs_no_more(kube_pool: Pool, namespace: Namespace, scratch:
         assert len(set(sidecar.ids(name, 1000))) == 1000
         assert "permission" not in sidecar.log()
         other = "counter" if name == "code" else "code"
-        until("a refusal", lambda it=sidecar, of=other: "no permission" in it.ask(of).text)
+        until("a refusal", partial(is_denied, sidecar, other))
         assert sidecar.stop() == 0
         status = kube_pool.run("status", env=sidecar.env)
         assert "permission" not in status.stdout + status.stderr

@@ -16,7 +16,7 @@ def blocks(page: str, heading: str, language: str = "sh") -> list[str]:
     return re.findall(rf"```{language}\n(.*?)```", section, re.DOTALL)
 
 
-def dated(command: str, days_ago: int = 0) -> str:
+def dated(command: str, *, days_ago: int = 0) -> str:
     """The command as a user saves it, with the date written down."""
     assert "YYYY-MM-DD" in command
     return command.replace("YYYY-MM-DD", f"{datetime.now(UTC) - timedelta(days_ago):%F}")

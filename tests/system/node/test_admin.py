@@ -76,6 +76,6 @@ def test_two_admin_pods_split_a_pool(space: Space, other_space: Space) -> None:
     other_space.deploy(green | {"apply": {"create": ""}})
 
     assert other_space.pods(PULSE)[0] in other_space.status()["pulse"]["holder"]
-    pods = [(each, *each.await_pods(1)) for each in (space, other_space)]
+    pods = [(each, each.await_pods(1)[0]) for each in (space, other_space)]
     for generator in ("snowflake", "code", "row"):
         assert len({id_ for each, pod in pods for id_ in each.ids(pod, generator)}) == 2000

@@ -2,6 +2,7 @@
 
 import shutil
 import time
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -28,8 +29,12 @@ def scale(space: Space, part: str, replicas: int) -> None:
 
 def issue(space: Space) -> list[str]:
     [pod] = space.await_pods(1)
+
+    def serves(generator: str) -> bool:
+        return space.ask(pod, generator).returncode == 0
+
     for generator in COUNTS:
-        until(generator, lambda it=generator: space.ask(pod, it).returncode == 0, interval=0.5)
+        until(generator, partial(serves, generator), interval=0.5)
     return [each for name, count in COUNTS.items() for each in space.ids(pod, name, count)]
 
 
