@@ -44,20 +44,20 @@ pub(super) struct Draft<'a> {
     pub name: &'a Name,
     pub spec: GeneratorSpec,
     record: Rc<PoolRecord>,
-    address: Address,
+    pub address: Address,
     before: Option<Counter>,
     pulse: Option<PulseReading>,
     /// The present period.
     today: Lane,
     /// For each lane, the lowest value that may be issued afterwards.
-    marks: BTreeMap<Lane, u64>,
+    targets: BTreeMap<Lane, u64>,
     /// Reasons to think that the command is a slip.
     pub objections: Vec<String>,
     pub passed_over: PassedOver,
 }
 
 impl<S: Store> Admin<'_, S> {
-    /// For kinds that are unique by block. An error in reading a list changes nothing.
+    /// An error in reading a list raises and mends nothing.
     pub async fn advance(
         &self,
         name: &Name,
@@ -66,7 +66,7 @@ impl<S: Store> Admin<'_, S> {
     ) -> Result<Advanced, AdminError> {
         let mut draft = self.draft(name).await?;
         let Kind::Block(kind) = draft.spec.kind.clone() else {
-            return Err(AdminError::Invalid(format!("{name} has no counter; list its codes with --past-ids")));
+            return self.advance_claims(draft, target, options).await;
         };
         let paced = kind.pace().map_or(0, |pace| pace.at((self.clock)().wall));
         match target {
@@ -74,7 +74,7 @@ impl<S: Store> Admin<'_, S> {
             Target::PastIds(lines) => {
                 for (lane, survey) in self.survey(&mut draft, lines).await? {
                     let reached = draft.reached(lane).max(paced);
-                    draft.marks.insert(lane, survey.mark());
+                    draft.targets.insert(lane, survey.end());
                     draft.objections.extend(match draft.spec.kind.shape_and_deny() {
                         Some((shape, _)) => survey.objection_to_codes(shape, reached),
                         None => survey.objection_to_numbers(reached),
@@ -82,7 +82,8 @@ impl<S: Store> Admin<'_, S> {
                 }
             }
         }
-        if let Some(today) = draft.today.filter(|_| draft.needs_mending() && !draft.marks.contains_key(&draft.today)) {
+        if let Some(today) = draft.today.filter(|_| draft.needs_mending() && !draft.targets.contains_key(&draft.today))
+        {
             return Err(AdminError::Unsafe(format!(
                 "mending {name} needs a value for today's period, which began on {today}, or that would start over; \
                  give --to without --day (0 if nothing was issued in it)"
@@ -106,8 +107,8 @@ impl<S: Store> Admin<'_, S> {
         {
             counter.frozen = Some(Frozen::Doubted);
         }
-        let (marks, objections, passed_over) = Default::default();
-        let mut draft = Draft { name, spec, record, address, before, pulse, today, marks, objections, passed_over };
+        let (targets, objections, passed_over) = Default::default();
+        let mut draft = Draft { name, spec, record, address, before, pulse, today, targets, objections, passed_over };
         let is_exported = draft.before.as_ref().is_some_and(|counter| counter.frozen == Some(Frozen::Exported));
         if is_exported {
             draft.record.check_thaw().map_err(AdminError::Unsafe)?;
@@ -162,7 +163,7 @@ impl<S: Store> Admin<'_, S> {
         options: AdvanceOptions,
     ) -> Result<Advanced, AdminError> {
         draft.check(options)?;
-        self.pass_mark(&draft.address, draft.before.as_ref(), &mut draft.marks).await?;
+        self.pass_mark(&draft.address, draft.before.as_ref(), &mut draft.targets).await?;
         let after = if options.dry_run {
             draft.raised(draft.before.clone(), &draft.with_floors(&draft.record))?
         } else {
@@ -178,7 +179,10 @@ impl<S: Store> Admin<'_, S> {
             let record = self.pool().await?;
             let raised = |found| {
                 let stored = if let Some(Record::Counter(counter)) = found { counter } else { None };
-                Ok(Some(Record::Counter(Some(draft.raised(stored, &record)?))))
+                let mut counter = draft.raised(stored, &record)?;
+                counter.is_durable |=
+                    draft.spec.kind.counter_store() == Some(CounterStore::Redis) && self.store.is_stated_durable();
+                Ok(Some(Record::Counter(Some(counter))))
             };
             self.revise(&draft.address, raised).await?.counter().ok_or(AdminError::NoPool)?.0
         };
@@ -186,7 +190,7 @@ impl<S: Store> Admin<'_, S> {
             draft.objections.iter().map(|objection| format!("--force overrides: {objection}")).collect();
         let mut notes = Vec::from_iter(draft.passed_over.note());
         if draft.before.as_ref().is_some_and(|counter| counter.frozen == Some(Frozen::Doubted))
-            && draft.marks.values().all(|it| *it == 0)
+            && draft.targets.values().all(|it| *it == 0)
         {
             notes.push("this takes your word that etcd was not restored".into());
         } else if draft.needs_mending() {
@@ -240,7 +244,7 @@ impl Draft<'_> {
         }
         let cause = kind.slip(name, self.reached(lane).max(paced).min(space), value);
         self.objections.extend(cause.map(|cause| format!("--to {value} {cause}; check its digits")));
-        self.marks.insert(lane, value);
+        self.targets.insert(lane, value);
         Ok(())
     }
 
@@ -248,7 +252,7 @@ impl Draft<'_> {
         let mut record = record.clone();
         let closed = self.before.as_ref().and_then(|counter| counter.closed);
         record.floors.retain(|(generator, lane), _| generator != self.name || lane.is_none() || *lane > closed);
-        self.marks.iter().for_each(|(lane, value)| record.raise_floor(self.name, *lane, *value));
+        self.targets.iter().for_each(|(lane, value)| record.raise_floor(self.name, *lane, *value));
         record
     }
 

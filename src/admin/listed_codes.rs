@@ -1,55 +1,64 @@
-//! `advance` for the kinds that are unique by check: it marks each listed code as taken in Redis.
+//! `advance` for the kinds that are unique by check: it claims each listed code.
 
 use super::advance::{AdvanceOptions, Advanced, Draft, Target};
 use super::list::{Line, Lines};
 use super::{Admin, AdminError};
 use crate::id::alphabet::Alphabet;
-use crate::id::code::Shape;
-use crate::pool::{GeneratorSpec, Name};
-use crate::store::Stores;
+use crate::pool::GeneratorSpec;
+use crate::record::{Address, Amendment, Call, Claim, Reply, StoreError};
+use crate::store::Store;
 
 const CODES_AT_ONCE: usize = 10_000;
 
-impl Admin<'_, Stores> {
-    /// `advance` for a generator of any kind.
-    pub async fn advance_any(
+impl<S: Store> Admin<'_, S> {
+    pub(super) async fn advance_claims(
         &self,
-        name: &Name,
+        mut draft: Draft<'_>,
         target: Target<'_>,
         options: AdvanceOptions,
     ) -> Result<Advanced, AdminError> {
-        let record = self.pool().await?;
-        let shape = record.pool.generators.get(name).and_then(|generator| generator.kind.checked_shape());
-        let (shape, lines) = match (shape, target) {
-            (Some(shape), Target::PastIds(lines)) => (shape, Some(lines)),
-            (Some(shape), Target::To { value: 0, day: None }) => (shape, None),
-            (_, target) => return self.advance(name, target, options).await,
+        let (name, address) = (draft.name, draft.address.clone());
+        let lines = match target {
+            Target::PastIds(lines) => Some(lines),
+            Target::To { value: 0, day: None } => None,
+            Target::To { .. } => {
+                Err(AdminError::Invalid(format!("{name} has no counter; list its codes with --past-ids")))?
+            }
         };
-        let mut draft = self.draft(name).await?;
         draft.check(options)?;
+        let Reply { history, time, claims, .. } =
+            self.store.call(&Call::Claim(address.clone(), Claim::default())).await?;
+        // All in one history, or the mend would vouch for codes that are lost again.
+        let list = async |codes, mended| {
+            let call = Call::Amend(address.clone(), Amendment::List { history: history.clone(), codes, mended });
+            self.store.call(&call).await.map_err(|error| match error {
+                StoreError::Conflict => {
+                    StoreError::Unavailable("Redis restarted or failed over; run this again".into())
+                }
+                error => error,
+            })
+        };
+        let write = async |codes| if options.dry_run { Ok(()) } else { list(codes, None).await.map(drop) };
         let codes = match lines {
-            Some(lines) => self.mark_as_taken(&mut draft, shape, lines, options).await?,
+            Some(lines) => Self::claim_listed(&mut draft, lines, write).await?,
             None => 0,
         };
-        // Only now, so that a list that breaks off mends nothing.
+        // Only now, so that a list that breaks off mends nothing. It must pass for the latest, whatever the clock says.
         if !options.dry_run {
-            self.store.redis()?.note_mend(name).await?;
+            let marked = self.read(&Address::Mark(name.clone())).await?.mark().map(|(mark, _)| mark.seen);
+            let last = marked.into_iter().chain(claims.map(|claims| claims.seen)).map(|seen| seen.mended).max();
+            let mended = (time.0 as u64).max(last.unwrap_or(0) + 1);
+            self.raise_mark(name, list(Vec::new(), Some(mended)).await?).await?;
         }
         Ok(Advanced { codes: Some(codes), ..self.carry_out(draft, options).await? })
     }
 
-    async fn mark_as_taken(
-        &self,
+    async fn claim_listed(
         draft: &mut Draft<'_>,
-        shape: &Shape,
         lines: Lines<'_>,
-        options: AdvanceOptions,
+        write: impl AsyncFn(Vec<String>) -> Result<(), StoreError>,
     ) -> Result<u64, AdminError> {
         let name = draft.name;
-        let write = async |codes: Vec<String>| match options.dry_run {
-            true => Ok(()),
-            false => self.store.redis()?.register_listed(name, &codes).await,
-        };
         let (mut codes, mut count) = (Vec::new(), 0);
         for line in lines {
             let line = line.map_err(AdminError::Invalid)?;
@@ -58,7 +67,7 @@ impl Admin<'_, Stores> {
                 count += 1;
             } else {
                 check_cannot_collide(&line, &draft.spec)?;
-                codes.extend(with_zeros_restored(&line.text, &draft.spec, shape));
+                codes.extend(with_zeros_restored(&line.text, &draft.spec));
                 draft.passed_over.add(line);
             }
             if codes.len() == CODES_AT_ONCE {
@@ -77,7 +86,7 @@ impl Admin<'_, Stores> {
     }
 }
 
-/// What Redis holds for an ID: its core.
+/// What the store holds for an ID: its core.
 fn code_in(text: &str, spec: &GeneratorSpec) -> Option<String> {
     let id = spec.read_id(text, None).ok()?.id;
     Some(spec.wrapping.core_of(&id[spec.wrapping.prefix.len()..]).into())
@@ -97,8 +106,8 @@ fn check_cannot_collide(line: &Line, spec: &GeneratorSpec) -> Result<(), AdminEr
     Err(AdminError::Invalid(format!("{line} {cause}")))
 }
 
-/// A spreadsheet or an integer column drops leading zeros. Marking one code too many costs less than missing one.
-fn with_zeros_restored(text: &str, spec: &GeneratorSpec, shape: &Shape) -> Option<String> {
-    let id = format!("{text:0>width$}", width = spec.wrapping.length(shape.length));
+/// A spreadsheet or an integer column drops leading zeros. Claiming one code too many costs less than missing one.
+fn with_zeros_restored(text: &str, spec: &GeneratorSpec) -> Option<String> {
+    let id = format!("{text:0>width$}", width = spec.wrapping.length(spec.kind.checked_shape()?.length));
     code_in(&id, spec).filter(|_| text.bytes().all(|byte| byte.is_ascii_digit()))
 }

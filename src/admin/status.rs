@@ -20,7 +20,7 @@ pub struct Status {
     pub pulse: Option<PulseReading>,
     /// `None` is a missing Lease.
     pub leases: Vec<(MachineId, Option<Lease>)>,
-    /// `None` is a missing or blank counter. An error is a Redis out of reach, which must not hide the rest.
+    /// `None` is a missing or blank counter. An error is an external store out of reach, which must not hide the rest.
     pub counters: Vec<(Name, Result<Option<CounterStatus>, StoreError>)>,
 }
 

@@ -60,7 +60,7 @@ impl Survey {
     }
 
     /// The value after the highest.
-    pub fn mark(&self) -> u64 {
+    pub fn end(&self) -> u64 {
         self.highest.0 + 1
     }
 
@@ -85,7 +85,7 @@ impl Survey {
         } else {
             return None;
         };
-        Some(format!("{line} {cause}, and would raise the counter to {}; remove such lines", self.mark()))
+        Some(format!("{line} {cause}, and would raise the counter to {}; remove such lines", self.end()))
     }
 
     /// For scrambled codes. The value of a foreign one is anywhere in the space with the same chance, while a
@@ -105,7 +105,7 @@ impl Survey {
             format!(
                 "{line} was probably not made by this generator, and passing it would use up {:.1}% of its codes; \
                  remove such lines, and keep another system's codes apart by length",
-                100.0 * self.mark() as f64 / space as f64
+                100.0 * self.end() as f64 / space as f64
             )
         })
     }

@@ -50,7 +50,7 @@ impl Advance {
             None => Target::To { value: self.to.expect("clap requires a target"), day: self.day },
         };
         let options = AdvanceOptions { dry_run: self.dry_run, force: self.force };
-        let advanced = place.name_in(manage::admin(&stores).advance_any(&self.generator, target, options).await)?;
+        let advanced = place.name_in(manage::admin(&stores).advance(&self.generator, target, options).await)?;
         print_to_stderr(&place);
         advanced.warnings.iter().for_each(|warning| print_to_stderr(format_args!("warning: {warning}")));
         advanced.notes.iter().for_each(|note| print_to_stderr(format_args!("note: {note}")));

@@ -15,9 +15,12 @@ pub struct GeneratorIndex(pub(super) usize);
 pub enum Task {
     Lease,
     Counter(GeneratorIndex),
+    Claims(GeneratorIndex),
     Record,
     Pulse,
     Key,
+    /// Raises the generator's mark.
+    Mark(GeneratorIndex),
 }
 
 /// The driver makes this call, and gives the outcome to `Engine::handle`. Past the timeout that is "unavailable".

@@ -1,9 +1,7 @@
 //! Traces what goes wrong to its root, so that one cause has one name however many generators it stops.
 
 use super::agenda::GeneratorIndex;
-use super::issuer::Supply;
 use super::state::Engine;
-use crate::pool::CounterStore;
 use crate::refusal::{Code, Refusal};
 use crate::reserve::{Cause, Trouble};
 
@@ -11,7 +9,7 @@ use crate::reserve::{Cause, Trouble};
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Fault {
     Store,
-    Redis,
+    ExternalStore,
     Forbidden,
     Unusable,
     PoolMissing,
@@ -28,7 +26,7 @@ impl Fault {
     pub fn as_str(self) -> &'static str {
         match self {
             Self::Store => "store",
-            Self::Redis => "redis",
+            Self::ExternalStore => "redis",
             Self::Forbidden => "forbidden",
             Self::Unusable => "unusable",
             Self::PoolMissing => "pool_missing",
@@ -53,19 +51,18 @@ impl Engine {
     /// Why a generator gives `refusal`, or cannot add to what it has reserved.
     pub fn generator_fault(&self, generator: GeneratorIndex, refusal: Option<&Refusal>) -> Option<Fault> {
         let (issuer, code) = (&self.issuers[generator.0], refusal.map(|refusal| refusal.code));
-        let of_blocks = if let Supply::Block(keeper) = &issuer.supply { keeper.trouble() } else { None };
+        let of_keeper = issuer.trouble();
         let of_key = self.keys.trouble().filter(|_| issuer.spec.kind.needs_key());
-        let code = code.or(of_blocks.map(|trouble| trouble.refusal.code))?;
-        let is_in_redis = issuer.spec.kind.counter_store() == Some(CounterStore::Redis);
+        let code = code.or(of_keeper.map(|trouble| trouble.refusal.code))?;
         match code {
             Code::Exhausted => Some(Fault::Exhausted),
             Code::ClockBackward | Code::ClockAhead => Some(Fault::Clock),
             // Whatever has happened to the pool record has most likely happened to the other records too.
             _ if self.follower.copy().or(self.follower.trouble()).is_some() => self.sidecar_fault(),
             Code::CounterFrozen => Some(Fault::CounterFrozen),
-            _ => match (of_key, of_blocks) {
+            _ => match (of_key, of_keeper) {
                 (Some(trouble), _) => Some(self.fault_of(trouble, Fault::KeyLost)),
-                _ if is_in_redis => Some(Fault::Redis),
+                _ if issuer.marks.is_some() => Some(Fault::ExternalStore),
                 (None, Some(trouble)) => Some(self.fault_of(trouble, Fault::CounterFrozen)),
                 (None, None) => self.sidecar_fault(),
             },

@@ -12,16 +12,20 @@ use crate::id::code::Coder;
 use crate::id::count::Sieve;
 use crate::id::denylist::Denylist;
 use crate::id::wrapping::Wrapper;
-use crate::pool::{GeneratorSpec, Kind, Name, SpanKind};
-use crate::record::PoolRecord;
+use crate::pool::{CounterStore, GeneratorSpec, Kind, Name, SpanKind};
+use crate::record::{Outcome, PoolRecord};
 use crate::refusal::{Code, Refusal};
-use crate::reserve::{BlockKeeper, SpanKeeper, Stall, Ticker};
+use crate::reserve::{
+    Action, BlockKeeper, ClaimKeeper, Clearance, MarkKeeper, Screened, SpanKeeper, Stall, Ticker, Trouble, TryLimit,
+};
 use crate::time::Now;
 
 pub struct Issuer {
     pub name: Name,
     pub spec: GeneratorSpec,
     pub supply: Supply,
+    /// If it lives in the external store.
+    pub marks: Option<Box<MarkKeeper>>,
     /// Whether its supply is kept ready: the pod has named it, has named none, or has asked for it.
     pub is_active: bool,
     /// It keeps its state meanwhile, so that it repeats no slot if it is brought back.
@@ -38,8 +42,7 @@ pub enum Supply {
     Span(SpanKind, Ticker),
     Block(Box<BlockKeeper>),
     Chance(Chance),
-    /// The driver registers each code in Redis.
-    Check,
+    Check(Box<ClaimKeeper>),
 }
 
 /// What keeps denied IDs back.
@@ -65,12 +68,14 @@ impl Issuer {
             Kind::Span(kind) => Supply::Span(*kind, Ticker::new(kind.grid(), spec.first_tick())),
             Kind::Block(kind) => Supply::Block(BlockKeeper::new(name, kind, record, seed).into()),
             Kind::Chance(kind) => Supply::Chance(kind.start()),
-            Kind::Check(_) => Supply::Check,
+            Kind::Check(kind) => Supply::Check(ClaimKeeper::new(name, &kind.shape, &spec.wrapping, seed).into()),
         };
+        let is_external = spec.kind.counter_store() == Some(CounterStore::Redis);
         Self {
             name: name.clone(),
             spec: spec.clone(),
             supply,
+            marks: is_external.then(|| MarkKeeper::new(name).into()),
             is_active: false,
             is_retired: false,
             record: Rc::clone(record),
@@ -99,6 +104,42 @@ impl Issuer {
     #[inline]
     pub fn blocks(&mut self) -> Option<&mut BlockKeeper> {
         if let Supply::Block(keeper) = &mut self.supply { Some(keeper) } else { None }
+    }
+
+    pub fn claims(&mut self) -> Option<&mut ClaimKeeper> {
+        if let Supply::Check(keeper) = &mut self.supply { Some(keeper) } else { None }
+    }
+
+    /// Why it cannot reserve or claim.
+    pub fn trouble(&self) -> Option<&Trouble> {
+        match &self.supply {
+            Supply::Block(keeper) => keeper.trouble(),
+            Supply::Check(keeper) => keeper.trouble(),
+            Supply::Span(..) | Supply::Chance(_) => None,
+        }
+    }
+
+    /// The next step of its keeper of blocks or claims, or of the mark that stands before that.
+    pub fn poll(&mut self, clearance: &Clearance, now: Now) -> Action {
+        let denylist = if let Some(Screen::Codes(list)) = &self.screen { Some(&**list) } else { None };
+        let mut poll = || match &mut self.supply {
+            Supply::Block(keeper) => keeper.poll(now, clearance),
+            Supply::Check(keeper) => keeper.poll(denylist, now),
+            Supply::Span(..) | Supply::Chance(_) => Action::Rest(None),
+        };
+        if let Some(marks) = &mut self.marks { marks.guard(poll) } else { poll() }
+    }
+
+    pub fn handle(&mut self, outcome: Outcome, now: Now) {
+        let screened =
+            if let Some(marks) = &mut self.marks { marks.screen(outcome) } else { Screened::Outcome(outcome) };
+        match (screened, &mut self.supply) {
+            (Screened::Outcome(outcome), Supply::Block(keeper)) => keeper.handle(outcome, now),
+            (Screened::Outcome(outcome), Supply::Check(keeper)) => keeper.handle(outcome, now),
+            (Screened::Mark(mark), Supply::Block(keeper)) => keeper.hold_to(mark),
+            (Screened::Mark(mark), Supply::Check(keeper)) => keeper.hold_to(mark.seen),
+            (Screened::Nothing, _) | (_, Supply::Span(..) | Supply::Chance(_)) => {}
+        }
     }
 
     #[inline]
@@ -136,7 +177,8 @@ impl Issuer {
             Supply::Chance(chance) => {
                 (0..sink.missing()).for_each(|_| chance.write(now.wall, rng, |core| sink.push(wrapper.parts(core))));
             }
-            Supply::Check => unreachable!("its codes come from Redis, not from memory"),
+            // None of its codes is ever at hand.
+            Supply::Check(_) => return Err(Stall::Arriving(ClaimKeeper::unanswered())),
         }
         Ok(())
     }
@@ -183,12 +225,9 @@ impl Issuer {
         match &mut self.supply {
             Supply::Span(_, ticker) => spans.ok_or_else(no_span_keeper)?.check(ticker, now),
             Supply::Block(keeper) => keeper.check(1, now).map(drop),
-            Supply::Chance(_) | Supply::Check => Ok(()),
+            Supply::Check(keeper) => keeper.check(),
+            Supply::Chance(_) => Ok(()),
         }
-    }
-
-    pub fn denies(&mut self, core: &str) -> bool {
-        matches!(&self.screen, Some(Screen::Codes(list)) if list.denies(self.wrapper.wrap(core.as_bytes())))
     }
 
     pub fn decode(&self, id: &str) -> Result<Decoded, Refusal> {
@@ -198,19 +237,4 @@ impl Issuer {
 
 fn no_span_keeper() -> Stall {
     Stall::Arriving(Code::NoLease.because("no machine ID is held yet; retry shortly"))
-}
-
-/// Bounds the codes that one request may try, in case the denylist leaves hardly any.
-pub struct TryLimit(u32);
-
-impl TryLimit {
-    pub fn for_count(count: u32) -> Self {
-        Self(10_000 + 50 * count)
-    }
-
-    pub fn spend(&mut self, tries: u32) -> Result<(), Refusal> {
-        let refusal = || Code::Exhausted.because("nearly every code is denied; remove short words from `deny`");
-        self.0 = self.0.checked_sub(tries).ok_or_else(refusal)?;
-        Ok(())
-    }
 }

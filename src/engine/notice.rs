@@ -9,13 +9,9 @@ use crate::reserve::Event;
 /// A name is that of the generator concerned. Without one, it is about the whole sidecar.
 #[derive(Debug)]
 pub enum Notice {
-    /// A time to look at whatever the driver keeps in a store itself.
-    RecordRead,
     /// Also when it is brought back.
     GeneratorAdded(GeneratorIndex),
     GeneratorRetired(GeneratorIndex),
-    /// From now on its supply is kept ready.
-    GeneratorActivated(GeneratorIndex),
     ClockJumped(Jump),
     Keeper(Option<Name>, Event),
     /// Something has begun to fail, or fails for a new kind of reason.

@@ -50,7 +50,7 @@ fn can_spare_ids(kind: &Kind) -> bool {
     match kind {
         Kind::Span(kind) => is_fast(kind),
         Kind::Block(_) | Kind::Chance(_) => true,
-        // Each of its codes stays in Redis for good.
+        // Each of its codes stays claimed for good.
         Kind::Check(_) => false,
     }
 }

@@ -6,7 +6,7 @@ use std::time::Duration;
 use super::agenda::GeneratorIndex;
 use super::issuer::Supply;
 use super::state::Engine;
-use crate::pool::{CounterStore, GeneratorSpec, Name};
+use crate::pool::{GeneratorSpec, Name};
 use crate::record::PoolRecord;
 use crate::refusal::{Code, Refusal};
 use crate::reserve::{Cause, Doubts, PulseKeeper, Span, SpanKeeper, Stall, Trouble};
@@ -82,7 +82,7 @@ impl Engine {
     }
 
     /// Whether the pod's start should wait for a generator that gives this refusal. The pod waits for all that it has
-    /// named. If it has named none, it does not wait for an operator or for Redis, or a generator that nobody
+    /// named. If it has named none, it does not wait for an operator or for the external store, or a generator that nobody
     /// uses would keep every new pod from starting.
     pub fn gates_start(&mut self, generator: GeneratorIndex, stall: &Stall, now: UnixMs) -> bool {
         let issuer = &mut self.issuers[generator.0];
@@ -96,7 +96,7 @@ impl Engine {
         let needs_operator = matches!(refusal.code, Code::Exhausted | Code::CounterFrozen)
             || issuer.blocks().is_some_and(|keeper| keeper.is_closed(now) || is_lasting(keeper.trouble()))
             || issuer.spec.kind.needs_key() && is_lasting(self.keys.trouble());
-        !needs_operator && issuer.spec.kind.counter_store() != Some(CounterStore::Redis)
+        !needs_operator && issuer.marks.is_none()
     }
 
     /// Whether a generator's refusal is a trouble of the whole sidecar, which other generators would share.
@@ -131,17 +131,22 @@ impl Engine {
     }
 
     pub fn gauges(&mut self, generator: GeneratorIndex, now: UnixMs) -> GeneratorGauges {
-        match &mut self.issuers[generator.0].supply {
+        let issuer = &mut self.issuers[generator.0];
+        let is_frozen = Some(issuer.trouble().is_some_and(|trouble| trouble.refusal.code == Code::CounterFrozen));
+        match &mut issuer.supply {
             Supply::Span(_, ticker) => {
                 GeneratorGauges { used_ratio: Some(ticker.grid().used_ratio(now)), ..GeneratorGauges::default() }
             }
             Supply::Block(keeper) => GeneratorGauges {
                 used_ratio: Some(keeper.used_ratio(now)),
                 buffered: Some(keeper.buffered(now)),
-                is_frozen: Some(keeper.trouble().is_some_and(|trouble| trouble.refusal.code == Code::CounterFrozen)),
+                is_frozen,
                 lead: keeper.lead(now),
             },
-            Supply::Chance(_) | Supply::Check => GeneratorGauges::default(),
+            Supply::Check(keeper) => {
+                GeneratorGauges { used_ratio: Some(keeper.used_ratio()), is_frozen, ..GeneratorGauges::default() }
+            }
+            Supply::Chance(_) => GeneratorGauges::default(),
         }
     }
 }

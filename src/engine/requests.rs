@@ -58,14 +58,14 @@ impl Engine {
 
     /// A generator that the pod has not named is kept ready from its first use on.
     #[inline]
-    pub fn mark_used(&mut self, generator: GeneratorIndex) {
+    pub(super) fn note_use(&mut self, generator: GeneratorIndex) {
         if !self.issuers[generator.0].is_active {
             self.activate(generator);
         }
     }
 
-    /// Adds what can be issued at `now`. `Ok` means that the sink has all that it needs. Not for kinds that are unique
-    /// by check.
+    /// Adds what can be issued at `now`. `Ok` means that the sink has all that it needs. Kinds that are unique by
+    /// check need `claim`.
     #[inline]
     pub fn fill(
         &mut self,
@@ -74,7 +74,7 @@ impl Engine {
         now: Now,
         rng: &mut impl CryptoRng,
     ) -> Result<(), Stall> {
-        self.mark_used(generator);
+        self.note_use(generator);
         self.check_prerequisites(generator, now)?;
         let issuer = &mut self.issuers[generator.0];
         let filled = issuer.fill(sink, self.spans.as_mut(), self.setup.process, now, rng);
@@ -108,10 +108,6 @@ impl Engine {
         issuer.decode(id).map_err(Stall::Refused)
     }
 
-    pub fn denies(&mut self, generator: GeneratorIndex, code: &str) -> bool {
-        self.issuers[generator.0].denies(code)
-    }
-
     #[inline]
     fn check_prerequisites(&mut self, generator: GeneratorIndex, now: Now) -> Result<(), Stall> {
         let issuer = &mut self.issuers[generator.0];
@@ -135,7 +131,7 @@ impl Engine {
     }
 }
 
-fn retired(name: &str) -> Refusal {
+pub(super) fn retired(name: &str) -> Refusal {
     Code::UnknownGenerator
         .because(format!("generator {name} is retired; to bring it back, apply a pool file that has it"))
 }

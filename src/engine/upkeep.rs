@@ -52,8 +52,9 @@ impl Engine {
     pub fn handle(&mut self, task: Task, outcome: Outcome, now: Now) {
         self.observe_clock(now);
         let sent = self.agenda.end_call(task);
-        let is_redis = matches!(task, Task::Counter(index) if self.store_of(index) == Some(CounterStore::Redis));
-        if let (Ok(reply), Some(pulse), false) = (&outcome, &mut self.pulse, is_redis) {
+        let is_external =
+            matches!(task, Task::Counter(index) | Task::Claims(index) if self.issuers[index.0].marks.is_some());
+        if let (Ok(reply), Some(pulse), false) = (&outcome, &mut self.pulse, is_external) {
             pulse.note_store_time(reply.time);
         }
         match task {
@@ -74,7 +75,8 @@ impl Engine {
                 self.wake_uncleared();
             }
             Task::Key => self.keys.handle(outcome, self.follower.record().expect("it names the key"), now),
-            Task::Counter(index) => self.issuers[index.0].blocks().expect("it made the call").handle(outcome, now),
+            Task::Counter(index) | Task::Claims(index) => self.issuers[index.0].handle(outcome, now),
+            Task::Mark(index) => self.issuers[index.0].marks.as_mut().expect("it made the call").handle(outcome),
         }
     }
 
@@ -83,15 +85,21 @@ impl Engine {
         self.follower.is_replaced()
     }
 
-    /// Stops issuing under the machine ID, and begins to give it back. Calls in flight must not be handled any more.
+    /// Stops issuing under the machine ID, begins to give it back, and raises the marks. Calls in flight must not be
+    /// handled any more.
     pub fn release(&mut self, now: Now) {
         (self.is_releasing, self.agenda, self.span_ticket) = (true, Agenda::default(), None);
         self.spans.iter_mut().for_each(|spans| spans.release(now));
         self.agenda.wake(Task::Lease);
+        self.begin_external_round();
     }
 
     pub fn is_released(&self) -> bool {
-        self.is_releasing && self.spans.iter().all(SpanKeeper::is_done)
+        self.is_releasing && self.is_machine_id_returned() && !self.is_noting_marks()
+    }
+
+    pub fn is_machine_id_returned(&self) -> bool {
+        self.spans.iter().all(SpanKeeper::is_done)
     }
 
     /// Begins to keep a generator's supply ready.
@@ -101,7 +109,6 @@ impl Engine {
             return;
         }
         issuer.is_active = true;
-        self.notices.push(Notice::GeneratorActivated(index));
         if issuer.spec.kind.needs_key() {
             self.agenda.wake(Task::Key);
         }
@@ -111,6 +118,7 @@ impl Engine {
                 self.agenda.wake(Task::Lease);
             }
             (Kind::Block(_), _) => self.queued.push(index),
+            (Kind::Check(_), _) => self.agenda.wake(Task::Claims(index)),
             _ => {}
         }
     }
@@ -118,6 +126,8 @@ impl Engine {
     fn poll(&mut self, task: Task, now: Now) -> Action {
         match task {
             Task::Lease => self.poll_lease(now),
+            Task::Claims(index) => self.poll_claims(index, now),
+            Task::Mark(index) => self.poll_mark(index, now),
             _ if self.is_releasing => Action::Rest(None),
             Task::Pulse => self.pulse.as_mut().map_or(Action::Rest(None), |pulse| pulse.poll(now)),
             Task::Record => self.follower.poll(now),
@@ -143,19 +153,19 @@ impl Engine {
     fn poll_counter(&mut self, index: GeneratorIndex, now: Now) -> Action {
         let Some(store) = self.store_of(index).filter(|_| self.is_active(index)) else { return Action::Rest(None) };
         let (clearance, is_busy) = (self.clearance(store, now), self.is_busy(store));
-        let Some(keeper) = self.issuers[index.0].blocks() else { return Action::Rest(None) };
-        if is_busy && keeper.can_wait(now) {
+        let issuer = &mut self.issuers[index.0];
+        if is_busy && issuer.blocks().is_some_and(|keeper| keeper.can_wait(now)) {
             self.enqueue(index);
             return Action::Rest(None);
         }
-        let action = keeper.poll(now, &clearance);
-        if keeper.needs_clearance(now) {
+        let action = issuer.poll(&clearance, now);
+        if issuer.blocks().is_some_and(|keeper| keeper.needs_clearance(now)) {
             self.await_clearance(Task::Counter(index), &clearance);
         }
         action
     }
 
-    /// A Redis is not restored with the pool's store, so its counters do not depend on the pulse.
+    /// The external store is not restored with the pool's, so its counters do not depend on the pulse.
     fn clearance(&self, store: CounterStore, now: Now) -> Clearance {
         match (self.follower.copy(), &self.pulse, store) {
             (Some(copy), ..) => Clearance::Denied(copy.clone()),
@@ -227,6 +237,6 @@ impl Engine {
             self.pulse = None;
             self.wake_uncleared();
         }
-        self.notices.push(Notice::RecordRead);
+        self.begin_external_round();
     }
 }

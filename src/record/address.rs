@@ -10,6 +10,6 @@ pub enum Address {
     Lease(MachineId),
     Pulse,
     Counter(Name, CounterStore),
-    /// Of a generator that lives in Redis.
+    /// Of a generator that lives in the external store.
     Mark(Name),
 }

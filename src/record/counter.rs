@@ -6,7 +6,7 @@ use std::rc::Rc;
 use jiff::civil::Date;
 use serde::{Deserialize, Serialize};
 
-use super::stored_as::{label, text, values};
+use super::stored_as::{is_default, label, text, values};
 use super::usage::Usage;
 use crate::pool::{Kind, Shard};
 
@@ -25,6 +25,9 @@ pub struct Counter {
     pub frozen: Option<Frozen>,
     /// Whether a sidecar ever reserved from it.
     pub used: bool,
+    /// The operator's word that the external store, which holds it, keeps every acknowledged write.
+    #[serde(default, rename = "durable", skip_serializing_if = "is_default")]
+    pub is_durable: bool,
     /// Its own, from the first `apply` or reservation on.
     #[serde(default, with = "label")]
     pub incarnation: Option<Rc<str>>,
@@ -69,6 +72,7 @@ impl Counter {
             closed: None,
             frozen: None,
             used: false,
+            is_durable: false,
             incarnation: None,
             usage: Usage::default(),
         }

@@ -1,5 +1,5 @@
-//! The high-water mark of a generator that lives in Redis. It is kept in the pool's own store, so it outlasts what Redis
-//! forgets.
+//! The high-water mark of a generator that lives in the external store. It is kept in the pool's own store, so it
+//! outlasts what the other forgets.
 
 use std::collections::BTreeMap;
 
@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::counter::{Counter, Lane};
 use super::stored_as::{is_default, values};
 
-/// Only what Redis has confirmed goes into a mark, so a Redis that holds less has lost writes.
+/// Only what the store has confirmed goes into a mark, so a store that holds less has lost writes.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Mark {
@@ -24,6 +24,10 @@ pub struct Mark {
 }
 
 impl Mark {
+    pub const NEEDS_HISTORY: &str = "this Redis does not let scripts run INFO, so sidecars could see neither its \
+        restarts nor its replicas. Allow that, or, if it keeps every acknowledged write, say so with `sideflake apply \
+        --redis-durable` (SIDEFLAKE_REDIS_DURABLE=true, or the chart's redis.durable)";
+
     pub fn of_counter(counter: &Counter) -> Self {
         Self { reached: counter.next.clone(), forgotten: counter.closed, ..Self::default() }
     }
@@ -45,15 +49,15 @@ impl Mark {
     }
 }
 
-/// What is known of a generator's registrations. Between two mends they only grow, so any less is a loss. A later value
+/// What is known of a generator's claims. Between two mends they only grow, so any less is a loss. A later value
 /// compares as greater.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Seen {
-    /// When `advance` last listed codes, in Redis's milliseconds. Its list may lack codes that were never used.
+    /// When `advance` last listed codes, in the store's milliseconds. Its list may lack codes that were never used.
     pub mended: u64,
     pub total: u64,
-    /// The last registration. It shows a loss even after others have registered enough to make up the total.
+    /// The last claim. It shows a loss even after others have claimed enough to make up the total.
     pub newest: Option<String>,
 }
 
@@ -84,7 +88,7 @@ mod tests {
     }
 
     #[test]
-    fn the_newest_registration_outlives_replies_without_one() {
+    fn the_newest_claim_outlives_replies_without_one() {
         assert_eq!(merged(&seen(0, 5, Some("b")), &seen(0, 9, None)), seen(0, 9, Some("b")));
         assert_eq!(merged(&seen(0, 5, Some("b")), &seen(0, 6, Some("a"))), seen(0, 6, Some("a")));
     }

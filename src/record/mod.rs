@@ -1,13 +1,12 @@
-//! What a store holds, and the two calls that reach it: read, and compare-and-swap.
+//! What a store holds, and the calls that reach it: read, compare-and-swap, and those for claims.
 //!
 //! Each record is stored as text fields. Its type lists them, and stored pools depend on every name there.
 //! `tests/fixtures/format-1` has examples.
 //!
-//! In a Kubernetes Lease, `holder` is `holderIdentity` and the others are annotations, such as `sideflake/ceiling`. In
-//! Redis, a counter's fields are the JSON in `#record` of the hash `sideflake:{namespace}:{pool}:{generator}`, and each
-//! claimed code is another field of that hash.
+//! In a Kubernetes Lease, `holder` is `holderIdentity` and the others are annotations, such as `sideflake/ceiling`.
 
 mod address;
+mod claim;
 mod counter;
 mod export;
 mod fields;
@@ -27,6 +26,7 @@ mod version;
 use std::rc::Rc;
 
 pub use address::Address;
+pub use claim::{Amendment, Claim, Claims, Order};
 pub use counter::{Counter, Frozen, Lane};
 pub use export::Export;
 pub use fields::Fields;
@@ -57,6 +57,7 @@ pub enum Record {
 }
 
 #[derive(Clone, Debug)]
+#[expect(clippy::large_enum_variant, reason = "a call is made once and not kept")]
 pub enum Call {
     Read(Address),
     /// Writes only if the record is at `expected`, or, with `None`, if there is none.
@@ -65,22 +66,35 @@ pub enum Call {
         expected: Option<Version>,
         record: Record,
     },
+    Claim(Address, Claim),
+    Amend(Address, Amendment),
 }
 
 impl Call {
     pub fn address(&self) -> &Address {
         match self {
-            Self::Read(address) | Self::Swap { address, .. } => address,
+            Self::Read(address) | Self::Swap { address, .. } | Self::Claim(address, _) | Self::Amend(address, _) => {
+                address
+            }
         }
+    }
+
+    /// Nothing is issued on the strength of one.
+    pub fn is_freeze(&self) -> bool {
+        matches!(self, Self::Swap { record: Record::Counter(Some(counter)), .. } if counter.frozen == Some(Frozen::Lost))
     }
 }
 
 #[derive(Clone, Debug)]
 pub struct Reply {
-    /// The record as read or as written.
+    /// The record as read or as written. A claim that was filled leaves it out.
     pub found: Option<(Record, Version)>,
     /// The store's clock, after the call took effect.
     pub time: UnixMs,
+    /// Of the external store, unless it hides it. It changes wherever writes may have been lost, and so do all versions.
+    pub history: Option<Rc<str>>,
+    /// After a claim or an amendment.
+    pub claims: Option<Claims>,
 }
 
 /// Each text names the record, the cause and the way out.
@@ -101,6 +115,10 @@ pub enum StoreError {
 pub type Outcome = Result<Reply, StoreError>;
 
 impl Reply {
+    pub fn new(found: Option<(Record, Version)>, time: UnixMs) -> Self {
+        Self { found, time, history: None, claims: None }
+    }
+
     pub fn pool(self) -> Option<(Rc<PoolRecord>, Version)> {
         match self.found? {
             (Record::Pool(pool), version) => Some((pool, version)),

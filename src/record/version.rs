@@ -18,7 +18,7 @@ pub struct Version {
 }
 
 impl Version {
-    /// What a record stores of itself, so that a copy can be told from it. Redis gives its keys no incarnation.
+    /// What a record stores of itself, so that a copy can be told from it. The external store gives none.
     pub fn own_incarnation(&self) -> Option<Rc<str>> {
         Some(Rc::clone(&self.incarnation)).filter(|incarnation| !incarnation.is_empty())
     }

@@ -11,6 +11,7 @@ use crate::time::Uptime;
 pub const CALL_TIMEOUT: Duration = Duration::from_secs(5);
 
 #[derive(Debug)]
+#[expect(clippy::large_enum_variant, reason = "it is only passed on")]
 pub enum Action {
     /// Make this call. Past the timeout, report it as unavailable.
     Call(Call, Duration),

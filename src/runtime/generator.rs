@@ -5,7 +5,6 @@ use std::cell::Cell;
 use prometheus::IntCounter;
 use tokio::sync::Mutex;
 
-use super::registrations::Registrations;
 use crate::engine::GeneratorIndex;
 use crate::metrics::Metrics;
 use crate::pool::{GeneratorSpec, Name};
@@ -22,8 +21,6 @@ pub struct ServedGenerator {
     pub(super) issued: IntCounter,
     /// Large requests take turns. Those that wait for ticks would otherwise all be half done at their deadline.
     pub(super) turn: Mutex<()>,
-    /// For kinds that are unique by check.
-    pub(super) registrations: Registrations,
 }
 
 impl ServedGenerator {
@@ -37,7 +34,6 @@ impl ServedGenerator {
             index,
             issued: metrics.ids_issued.with_label_values(&[name.as_str()]),
             turn: Mutex::new(()),
-            registrations: Registrations::default(),
         }
     }
 

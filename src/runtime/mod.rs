@@ -1,17 +1,13 @@
 //! Drives the engine in the real world: its store calls, the waiting of requests, logs and metrics. It lives on one thread.
 
 mod generator;
-mod marks;
 mod notices;
-mod registrar;
-mod registrations;
 mod report;
 mod request;
 mod sidecar;
 mod upkeep;
 
 pub use generator::ServedGenerator;
-pub use registrations::Want;
 pub use report::{Readiness, SidecarStatus};
 pub use request::{MAX_COUNT, parse_count};
 pub use sidecar::Sidecar;

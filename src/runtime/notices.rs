@@ -13,10 +13,7 @@ pub fn report(notice: &Notice, metrics: &Metrics) {
         name.as_ref().map(Name::as_str)
     }
     match notice {
-        Notice::GeneratorAdded(_)
-        | Notice::GeneratorRetired(_)
-        | Notice::GeneratorActivated(_)
-        | Notice::RecordRead => {}
+        Notice::GeneratorAdded(_) | Notice::GeneratorRetired(_) => {}
         Notice::ClockJumped(jump) => {
             let (counter, direction) = match jump {
                 Jump::Back => (&metrics.clock_backward_jumps, "back"),

@@ -6,7 +6,6 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::generator::ServedGenerator;
-use super::notices;
 use super::sidecar::Sidecar;
 use crate::clock;
 use crate::engine::Fault;
@@ -101,7 +100,7 @@ impl Sidecar {
         let (now, metrics) = (clock::now(), &self.metrics);
         let (gauges, span) = (self.with_engine(|engine| engine.pool_gauges(now)), self.live_span(now.wall));
         // A jump of the clock that this scrape was the first to see.
-        self.engine.borrow_mut().take_notices().iter().for_each(|notice| notices::report(notice, metrics));
+        self.take_notices();
         metrics.lease_held.set(gauges.is_lease_held.into());
         metrics.machine_id.set(span.map_or(-1.0, |span| span.machine.0.into()));
         metrics.lease_remaining.set(span.map_or(0.0, |span| span.ceiling.since(now.wall).as_secs_f64()));
@@ -187,11 +186,7 @@ impl Sidecar {
     }
 
     fn set_gauges_of(&self, generator: &ServedGenerator, now: UnixMs) {
-        let (metrics, mut gauges) = (&self.metrics, self.engine.borrow_mut().gauges(generator.index, now));
-        if let Some(shape) = generator.spec.kind.checked_shape() {
-            gauges.used_ratio = Some(generator.registrations.used_ratio(shape));
-            gauges.is_frozen = Some(generator.registrations.is_frozen());
-        }
+        let (metrics, gauges) = (&self.metrics, self.engine.borrow_mut().gauges(generator.index, now));
         for (series, value) in [
             (&metrics.space_used, gauges.used_ratio),
             (&metrics.counter_buffered, gauges.buffered.map(|buffered| buffered as f64)),
@@ -212,8 +207,7 @@ impl Sidecar {
 
     /// Whether one ID could be issued at `now`.
     fn check(&self, generator: &ServedGenerator, now: Now) -> Result<(), Stall> {
-        self.with_engine(|engine| engine.check(generator.index, now))?;
-        if generator.spec.kind.checked_shape().is_some() { generator.registrations.check() } else { Ok(()) }
+        self.with_engine(|engine| engine.check(generator.index, now))
     }
 
     fn live_span(&self, now: UnixMs) -> Option<Span> {

@@ -5,15 +5,13 @@ use std::rc::Rc;
 use tokio::time::{Instant, sleep, timeout, timeout_at};
 
 use super::generator::ServedGenerator;
-use super::registrations::{Codes, Want};
 use super::sidecar::Sidecar;
 use crate::client::Contents;
 use crate::clock;
 use crate::engine::{Engine, GeneratorIndex, Sink};
-use crate::id::wrapping::Wrapper;
 use crate::pool::Kind;
 use crate::refusal::{Code, Refusal, quoted};
-use crate::reserve::{MAX_WAIT, Stall, Ticker, Wait};
+use crate::reserve::{ClaimKeeper, Codes, MAX_WAIT, Stall, Ticker, Wait, Want};
 use crate::time::Now;
 
 pub const MAX_COUNT: u32 = 10_000;
@@ -77,25 +75,24 @@ impl Sidecar {
         issued
     }
 
-    /// For kinds that are unique by check: answers single requests in order, mostly with one call to Redis.
+    /// For kinds that are unique by check: answers single requests in order, mostly with one call to the store.
     pub async fn issue_checked(&self, generator: &ServedGenerator, wants: Vec<Want>) -> Vec<Codes> {
-        let answers = self.register_all(generator, wants).await;
+        let answers = self.claim(generator, wants).await;
         generator.issued.inc_by(answers.iter().flatten().count() as u64);
         answers
     }
 
-    async fn register_all(&self, generator: &ServedGenerator, wants: Vec<Want>) -> Vec<Codes> {
-        self.with_engine(|engine| engine.mark_used(generator.index));
-        let mut answers = generator.registrations.ask(wants).await;
-        if let Some(shape) = generator.spec.kind.checked_shape().filter(|_| !generator.spec.wrapping.is_none()) {
-            let mut wrapper = Wrapper::new(generator.spec.wrapping.clone());
-            for codes in answers.iter_mut().flatten() {
-                let mut ids = Vec::new();
-                codes.as_bytes().chunks(shape.length).for_each(|core| ids.extend_from_slice(wrapper.wrap(core)));
-                *codes = String::from_utf8(ids).expect("IDs are ASCII");
-            }
-        }
-        answers
+    async fn claim(&self, generator: &ServedGenerator, wants: Vec<Want>) -> Vec<Codes> {
+        let count = wants.len();
+        let refusal =
+            match self.with_engine(|engine| engine.claim(generator.index, wants, clock::now(), &mut rand::rng())) {
+                Ok(answers) => match timeout(MAX_WAIT, answers).await {
+                    Ok(Ok(answers)) => return answers,
+                    _ => ClaimKeeper::unanswered(),
+                },
+                Err(refusal) => refusal,
+            };
+        vec![Err(refusal); count]
     }
 
     pub async fn decode(&self, name: &[u8], id: &str) -> Result<Contents, Refusal> {
@@ -119,7 +116,7 @@ impl Sidecar {
         let _turn = match &generator.spec.kind {
             Kind::Check(_) => {
                 let want = content.map_or(Want::Random(count), |digest| Want::Content(*digest));
-                let codes = self.register_all(generator, vec![want]).await.remove(0)?;
+                let codes = self.claim(generator, vec![want]).await.remove(0)?;
                 codes.as_bytes().chunks(generator.max_length).for_each(|code| sink.push([&[], code]));
                 return Ok(());
             }

@@ -7,13 +7,10 @@ use std::rc::Rc;
 use tokio::sync::Notify;
 
 use super::generator::ServedGenerator;
-use crate::clock;
 use crate::engine::{Engine, Setup};
 use crate::metrics::Metrics;
 use crate::pool::Name;
-use crate::reserve::MarkKeeper;
 use crate::store::{PoolStore, Stores};
-use crate::time::Uptime;
 
 pub struct Sidecar {
     pub metrics: Metrics,
@@ -21,9 +18,6 @@ pub struct Sidecar {
     pub(super) stores: Stores,
     pub(super) engine: RefCell<Engine>,
     pub(super) generators: RefCell<BTreeMap<Name, Rc<ServedGenerator>>>,
-    pub(super) marks: RefCell<BTreeMap<Name, MarkKeeper>>,
-    /// Tells the task that notes the marks that a round has passed.
-    pub(super) round: Notify,
     /// Tells the upkeep task that the engine has work for it.
     pub(super) work: Notify,
     /// Tells waiting requests that a store call has ended.
@@ -57,8 +51,6 @@ impl Sidecar {
             stores,
             engine: engine.into(),
             generators: RefCell::default(),
-            marks: RefCell::default(),
-            round: Notify::new(),
             work: Notify::new(),
             replied: Notify::new(),
         })
@@ -73,10 +65,5 @@ impl Sidecar {
             self.work.notify_one();
         }
         result
-    }
-
-    pub(super) fn time_store_call(&self, store: &str, started: Uptime) {
-        let seconds = clock::uptime().since(started).as_secs_f64();
-        self.metrics.store_request_duration.with_label_values(&[store]).observe(seconds);
     }
 }

@@ -29,7 +29,7 @@ impl KeyFile {
                 Version { incarnation: "file".into(), revision: key.fingerprint().into(), ..Version::default() };
             (Record::Key(key), version)
         });
-        Ok(Reply { found, time: clock::wall() })
+        Ok(Reply::new(found, clock::wall()))
     }
 
     fn bytes(&self) -> io::Result<Vec<u8>> {

@@ -86,7 +86,7 @@ impl Local {
         let parse =
             |(document, incarnation): (Document, Option<String>)| document.read(call.address(), incarnation.as_deref());
         let found = document.map(parse).transpose().map_err(|problem: String| unusable(&problem))?;
-        Ok(Reply { found, time: clock::wall() })
+        Ok(Reply::new(found, clock::wall()))
     }
 
     /// Gives the folder's incarnation too, for a record that takes it.
@@ -94,7 +94,7 @@ impl Local {
         let _turn = self.turn.lock().await;
         let swap = match call {
             Call::Read(_) if !self.folder.try_exists()? => return Ok(None),
-            Call::Read(_) => None,
+            Call::Read(_) | Call::Claim(..) | Call::Amend(..) => None,
             Call::Swap { address, expected, record } => {
                 let fields = stamp::stamped(address, record.to_fields_over(expected.as_ref()));
                 let expected =

@@ -1,4 +1,5 @@
-//! Where records live: Kubernetes, a local directory or Redis, each behind one compare-and-swap interface.
+//! Where records live: Kubernetes or a local directory as the pool's own store, and Redis as the external one. Each
+//! is behind the same interface.
 
 mod causes;
 mod key_file;
@@ -10,7 +11,7 @@ mod stamp;
 
 use std::time::Duration;
 
-pub use self::redis::{Answer, CodeOrder, Redis, Registered, Registration};
+pub use self::redis::{Redis, Replicas};
 pub use key_file::KeyFile;
 pub use kubernetes::{Credentials, Kubernetes};
 pub use local::Local;
@@ -20,7 +21,7 @@ use crate::record::{Address, Call, Outcome, StoreError, Version};
 use crate::reserve::CALL_TIMEOUT;
 use crate::time::{UnixMs, duration_text};
 
-/// Calls must be linearizable, and a swap must be durable before its reply.
+/// Calls must be linearizable, and a write must be durable before its reply.
 pub trait Store {
     fn call(&self, call: &Call) -> impl Future<Output = Outcome>;
 
@@ -33,10 +34,25 @@ pub trait Store {
         true
     }
 
+    /// The operator's word that the external store keeps every acknowledged write, whatever its settings say.
+    fn is_stated_durable(&self) -> bool;
+
+    /// What the external store's settings say of that.
+    fn audit(&self) -> impl Future<Output = Result<Audit, StoreError>> {
+        async { Ok(Audit::default()) }
+    }
+
     /// When the object at `version` was created, if the store knows.
     fn created(&self, _version: &Version) -> Option<UnixMs> {
         None
     }
+}
+
+#[derive(Default)]
+pub struct Audit {
+    /// How it can lose a write.
+    pub objection: Option<String>,
+    pub warnings: Vec<String>,
 }
 
 /// Holds the pool record, the key and the Leases.
@@ -54,7 +70,7 @@ pub struct Stores {
 }
 
 impl Stores {
-    pub fn redis(&self) -> Result<&Redis, StoreError> {
+    fn redis(&self) -> Result<&Redis, StoreError> {
         let missing = "a generator of this pool needs Redis, and its URL (SIDEFLAKE_REDIS_URL or --redis-url) is missing or empty";
         self.redis.as_ref().ok_or_else(|| StoreError::Unusable(missing.into()))
     }
@@ -82,17 +98,13 @@ impl Stores {
         let routed = async {
             match (call.address(), &self.pool) {
                 (Address::Counter(name, CounterStore::Redis), _) => self.redis()?.call(name, call).await,
-                (_, PoolStore::Kubernetes(store)) => store.call(call).await,
+                // Boxed, or each claim would carry the room for this call.
+                (_, PoolStore::Kubernetes(store)) => Box::pin(store.call(call)).await,
                 (_, PoolStore::Local(store)) => store.call(call).await,
             }
         };
-        self.limit(call.address(), timeout, routed).await
-    }
-
-    /// Gives up on a `call` to `address` after `timeout`.
-    pub async fn limit(&self, address: &Address, timeout: Duration, call: impl Future<Output = Outcome>) -> Outcome {
-        tokio::time::timeout(timeout, call).await.unwrap_or_else(|_| {
-            let store = self.name_of(address);
+        tokio::time::timeout(timeout, routed).await.unwrap_or_else(|_| {
+            let store = self.name_of(call.address());
             let detail = format!(
                 "the {store} store did not answer within {}; check that it is up and reachable",
                 duration_text(timeout)
@@ -122,6 +134,14 @@ impl Store for Stores {
 
     fn has_redis(&self) -> bool {
         self.redis.is_some()
+    }
+
+    fn is_stated_durable(&self) -> bool {
+        self.redis.as_ref().is_some_and(|redis| redis.is_stated_durable)
+    }
+
+    async fn audit(&self) -> Result<Audit, StoreError> {
+        self.redis()?.audit().await
     }
 
     fn created(&self, version: &Version) -> Option<UnixMs> {

@@ -90,6 +90,7 @@ impl BlockKeeper {
     fn went_back(&self, counter: &Counter, paced: u64) -> bool {
         let mut open = self.stocks.iter().filter(|(lane, _)| !counter.is_closed(**lane));
         open.any(|(lane, stock)| self.start_of(counter, *lane, paced) < stock.confirmed_end)
+            || self.mark.shortfalls(counter).next().is_some()
     }
 
     fn note_unreserved(&mut self, counter: &Counter, paced: u64) {

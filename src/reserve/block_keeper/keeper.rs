@@ -9,7 +9,7 @@ use rand::rngs::SmallRng;
 
 use crate::id::dated::{self, Period};
 use crate::pool::{BlockKind, Blocks, Name};
-use crate::record::{Counter, Lane, PoolRecord, Version};
+use crate::record::{Counter, Lane, Mark, PoolRecord, Version};
 use crate::refusal::Code;
 use crate::reserve::demand::Demand;
 use crate::reserve::skip::prefetch_lead;
@@ -33,6 +33,8 @@ pub struct BlockKeeper {
     pub(super) period: Option<Period>,
     /// The counter as last seen.
     pub(super) seen: Option<Counter>,
+    /// For a counter in the external store: what it must have reached.
+    pub(super) mark: Mark,
     /// Whether to read the counter even though no block is needed.
     pub(super) inspect: bool,
     pub(super) step: Step,
@@ -90,6 +92,7 @@ impl BlockKeeper {
             demand: Demand::default(),
             period: None,
             seen: None,
+            mark: Mark::default(),
             inspect: true,
             step: Step::rest(Uptime::default()),
             sent: Now::default(),
@@ -111,6 +114,11 @@ impl BlockKeeper {
             self.record = Rc::clone(record);
         }
         self.inspect |= self.last_read.is_none_or(|read| now.uptime.since(read) >= record.pool.lease_duration / 40);
+    }
+
+    /// Every later reading must show at least this.
+    pub fn hold_to(&mut self, mark: Mark) {
+        self.mark.merge(mark);
     }
 
     /// Takes all `count` values or none.

@@ -1,9 +1,10 @@
-//! Pipelined single requests to a generator that is unique by check. A run of them costs one call to Redis.
+//! Pipelined single requests to a generator that is unique by check. A run of them costs one call to the store.
 
 use super::order::digest_of_content;
 use super::parser::{Command, parse};
 use super::verb::Verb;
-use crate::runtime::{ServedGenerator, Want};
+use crate::reserve::Want;
+use crate::runtime::ServedGenerator;
 
 /// What the run at the start of `input` asks for, up to `most` commands, and how many bytes it takes. A command that
 /// would be refused ends the run.

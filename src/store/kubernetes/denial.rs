@@ -40,7 +40,7 @@ impl Denied<'_> {
 
     fn verb(&self) -> &'static str {
         match self.call {
-            Call::Read(_) => "get",
+            Call::Read(_) | Call::Claim(..) | Call::Amend(..) => "get",
             Call::Swap { expected: None, .. } => "create",
             Call::Swap { .. } => "update",
         }

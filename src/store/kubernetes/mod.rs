@@ -126,14 +126,14 @@ impl Kubernetes {
         let date = head.headers.get(header::DATE).and_then(|date| httpdate::parse_http_date(date.to_str().ok()?).ok());
         let time =
             date.and_then(|date| date.duration_since(UNIX_EPOCH).ok()).ok_or_else(|| unavailable("no Date header"))?;
-        Ok(Reply { found, time: UnixMs(0) + time })
+        Ok(Reply::new(found, UnixMs(0) + time))
     }
 
     fn request(&self, call: &Call, location: &Location, namespace: &str) -> http::Result<Request<Body>> {
         let collection = location.collection(namespace);
         let named = format!("{collection}/{}", location.name);
         let (method, uri, body) = match call {
-            Call::Read(_) => (Method::GET, named, Vec::new()),
+            Call::Read(_) | Call::Claim(..) | Call::Amend(..) => (Method::GET, named, Vec::new()),
             Call::Swap { address, expected, record } => {
                 let body = manifest::write(&self.pool, address, expected.as_ref(), record, clock::wall()).to_string();
                 // A Role cannot confine POST by name, and PUT creates only Leases.

@@ -1,8 +1,8 @@
-//! The Redis store. A generator is one hash: its counter record in the field `#record`, and a field for each registered
-//! code. So registrations cannot vanish without the record that vouches for them.
+//! The Redis store. A generator is the hash `sideflake:{namespace}:{pool}:{generator}`: its counter's fields as JSON in
+//! `#record`, and a field for each claimed code. So claims cannot vanish without the record that vouches for them.
+//! `#mended` is the time of the last mend, and `#replicas` the number that `apply` saw.
 //!
-//! A write counts only once it is on as many replicas as the generator has ever seen, which is the field `#replicas`. A
-//! primary that has been deposed has lost at least the replica that replaced it, so it confirms nothing.
+//! A history is a `master_replid`. The scripts do only what must be atomic: they compare, and then write.
 
 macro_rules! script {
     ($file:literal) => {
@@ -10,44 +10,45 @@ macro_rules! script {
     };
 }
 
-mod register;
 mod settings;
 
 use std::cell::RefCell;
 use std::time::Duration;
 
 use redis::aio::MultiplexedConnection;
-use redis::{AsyncConnectionConfig, Client, ConnectionAddr, FromRedisValue, RedisError, Script, ScriptInvocation};
-pub use register::{CodeOrder, Registered, Registration};
+use redis::{AsyncConnectionConfig, Client, ConnectionAddr, RedisError, Script, ScriptInvocation};
 
 use super::causes::with_causes;
 use crate::pool::Name;
-use crate::record::{Call, Fields, Frozen, Outcome, Record, Reply, StoreError, Version};
+use crate::record::{Amendment, Call, Claims, Fields, Outcome, Record, Reply, Seen, StoreError, Version};
 use crate::reserve::CALL_TIMEOUT;
 use crate::time::UnixMs;
 
 const DAMAGED: &str = "it is damaged; delete it, then mend the generator with `sideflake advance`";
-const ANY_HISTORY: &str = "";
 /// WAIT holds up the connection for every generator, and a request waits only a second.
 const REPLICA_TIMEOUT_MS: u64 = 750;
 
-pub enum Answer<T> {
-    Given(T),
-    /// Nothing was done, because Redis has this `master_replid` and not the caller's. It may have lost writes.
-    NewHistory(String),
+/// What `answer` in prelude.lua gives after the replicas: the history, the record, the time, the mend and the claims.
+type Answer = (String, Option<String>, (i64, i64), String, Option<(u64, Option<String>, bool, Option<Vec<String>>)>);
+
+/// At the time of a write.
+#[derive(Clone, Copy)]
+pub struct Replicas {
+    pub online: u32,
+    /// By `apply`.
+    pub counted: u32,
 }
 
-impl<T> Answer<T> {
-    fn try_map<U>(self, change: impl FnOnce(T) -> Result<U, StoreError>) -> Result<Answer<U>, StoreError> {
-        Ok(match self {
-            Self::Given(value) => Answer::Given(change(value)?),
-            Self::NewHistory(history) => Answer::NewHistory(history),
-        })
+impl Replicas {
+    /// How many must have the write before it counts. Any that is online may take over. And a primary that has been
+    /// deposed has lost at least the replica that replaced it, so it confirms nothing. A freeze needs none, since it
+    /// follows a failover, when replicas are scarce.
+    pub fn needed_for(self, call: &Call) -> u32 {
+        if call.is_freeze() { 0 } else { self.online.max(self.counted) }
     }
 }
 
 pub struct Redis {
-    /// The operator's word that it keeps every acknowledged write, whatever its settings say.
     pub is_stated_durable: bool,
     client: Client,
     key_prefix: String,
@@ -57,7 +58,9 @@ pub struct Redis {
     /// Lets one caller connect for all.
     connecting: tokio::sync::Mutex<()>,
     swap: Script,
-    register: Script,
+    claim: Script,
+    list: Script,
+    recount: Script,
 }
 
 impl Redis {
@@ -74,74 +77,82 @@ impl Redis {
             connection: RefCell::new(None),
             connecting: tokio::sync::Mutex::new(()),
             swap: script!("swap.lua"),
-            register: script!("register.lua"),
+            claim: script!("claim.lua"),
+            list: script!("list.lua"),
+            recount: script!("recount.lua"),
         })
     }
 
     pub(super) async fn call(&self, generator: &Name, call: &Call) -> Outcome {
-        match self.call_in(ANY_HISTORY, generator, call).await? {
-            Answer::Given(reply) => Ok(reply),
-            Answer::NewHistory(_) => unreachable!("any history will do"),
-        }
-    }
-
-    /// Makes the call only if Redis has this `history`.
-    pub async fn call_in(&self, history: &str, generator: &Name, call: &Call) -> Result<Answer<Reply>, StoreError> {
-        let key = self.key(generator);
-        let mut script = self.swap.key(&key);
-        script.arg(history);
-        if let Call::Swap { expected, record, .. } = call {
-            // The text is the version, so no two writes may be alike.
-            let mut fields = record.to_fields_over(expected.as_ref());
-            fields.insert("nonce".into(), format!("{:032x}", rand::random::<u128>()));
-            // It follows a failover, when replicas are scarce, and nothing is issued on the strength of it.
-            let is_freeze = matches!(record, Record::Counter(Some(counter)) if counter.frozen == Some(Frozen::Lost));
-            script
-                .arg(expected.as_ref().map_or("", |version| &version.revision))
-                .arg(serde_json::json!(fields).to_string())
-                .arg(!is_freeze);
-        }
+        let key = format!("{}{generator}", self.key_prefix);
+        let (history, text, (seconds, micros), mended, claims) = self.run(&self.script_for(&key, call), call).await?;
+        let unusable = |problem: &str| StoreError::Unusable(format!("cannot use Redis key {key}: {problem}"));
         let parse = |text: String| {
-            let mut fields: Fields = serde_json::from_str(&text).map_err(|_| DAMAGED.to_owned())?;
+            let mut fields: Fields = serde_json::from_str(&text).map_err(|_| unusable(DAMAGED))?;
             fields.remove("nonce");
-            let record = Record::from_fields(call.address(), &fields)?;
-            let unknown_fields = record.unknown_among(&fields);
-            Ok((record, Version { revision: text.into(), unknown_fields, ..Version::default() }))
+            let record = Record::from_fields(call.address(), &fields).map_err(|problem| unusable(&problem))?;
+            let (revision, unknown_fields) = (format!("{history} {text}").into(), record.unknown_among(&fields));
+            Ok((record, Version { revision, unknown_fields, ..Version::default() }))
         };
-        self.run(&script).await?.try_map(|(text, (seconds, micros)): (Option<String>, (i64, i64))| {
-            Ok(Reply {
-                found: text.map(parse).transpose().map_err(|problem: String| unusable(&key, &problem))?,
-                time: UnixMs(seconds * 1000 + micros / 1000),
-            })
+        let mended = mended.parse().map_err(|_| unusable(DAMAGED))?;
+        Ok(Reply {
+            found: text.map(parse).transpose()?,
+            time: UnixMs(seconds * 1000 + micros / 1000),
+            history: (!history.is_empty()).then(|| history.into()),
+            claims: claims.map(|(total, newest, has_witnesses, codes)| Claims {
+                seen: Seen { mended, total, newest },
+                has_witnesses,
+                codes,
+            }),
         })
     }
 
-    /// Forgets the replicas that the generator has seen and that are gone.
-    pub async fn recount_replicas(&self, generator: &Name) -> Result<(), StoreError> {
-        self.run_once(script!("recount.lua"), generator).await
+    fn script_for(&self, key: &str, call: &Call) -> ScriptInvocation<'_> {
+        fn revision(version: &Option<Version>) -> &str {
+            version.as_ref().map_or("", |version| &version.revision)
+        }
+        let mut script = match call {
+            Call::Read(_) | Call::Swap { .. } => self.swap.key(key),
+            Call::Claim(..) => self.claim.key(key),
+            Call::Amend(_, Amendment::List { .. }) => self.list.key(key),
+            Call::Amend(_, Amendment::CountReplicas) => self.recount.key(key),
+        };
+        match call {
+            Call::Read(_) | Call::Amend(_, Amendment::CountReplicas) => {}
+            Call::Swap { expected, record, .. } => {
+                // The text is part of the version, so no two writes may be alike.
+                let mut fields = record.to_fields_over(expected.as_ref());
+                fields.insert("nonce".into(), format!("{:032x}", rand::random::<u128>()));
+                script.arg(revision(expected)).arg(serde_json::json!(fields).to_string()).arg(!call.is_freeze());
+            }
+            Call::Claim(_, claim) => {
+                script.arg(revision(&claim.expected)).arg(claim.mended).arg(claim.total);
+                script.arg(&claim.witnesses.each_ref().map(|code| code.as_deref().unwrap_or_default()));
+                script.arg(claim.code_length);
+                for order in &claim.orders {
+                    let owner = order.owner.as_ref().map_or(&[][..], |digest| digest);
+                    script.arg(order.wanted).arg(owner).arg(order.allowed).arg(&order.candidates);
+                }
+            }
+            Call::Amend(_, Amendment::List { history, codes, mended }) => {
+                let mended = mended.map(|time| time.to_string()).unwrap_or_default();
+                script.arg(history.as_deref().unwrap_or_default()).arg(mended).arg(codes);
+            }
+        }
+        script
     }
 
-    fn key(&self, generator: &Name) -> String {
-        format!("{}{generator}", self.key_prefix)
-    }
-
-    async fn run_once(&self, script: Script, generator: &Name) -> Result<(), StoreError> {
-        self.run::<()>(script.key(self.key(generator)).arg(ANY_HISTORY)).await.map(drop)
-    }
-
-    async fn run<T: FromRedisValue>(&self, script: &ScriptInvocation<'_>) -> Result<Answer<T>, StoreError> {
+    async fn run(&self, script: &ScriptInvocation<'_>, call: &Call) -> Result<Answer, StoreError> {
         let was_connected = self.connection.borrow().is_some();
-        let mut result = run_and_confirm(script, self.connect().await?).await;
+        let mut result = run_and_confirm(script, call, self.connect().await?).await;
         // Redis may have restarted since the last call. Every script is safe to repeat: at worst a range is lost.
         if was_connected && result.as_ref().is_err_and(RedisError::is_connection_dropped) {
             self.connection.take();
-            result = run_and_confirm(script, self.connect().await?).await;
+            result = run_and_confirm(script, call, self.connect().await?).await;
         }
         match result {
-            Ok(Ok(value)) => Ok(Answer::Given(value)),
-            Ok(Err(share)) => Err(self.too_few_replicas(&share)),
+            Ok(confirmed) => confirmed.map_err(|share| self.too_few_replicas(&share)),
             Err(error) => match error.code().zip(error.detail()) {
-                Some(("HISTORY", history)) => Ok(Answer::NewHistory(history.into())),
                 Some(("REPLICAS", share)) => Err(self.too_few_replicas(share)),
                 _ => Err(self.failure(&error)),
             },
@@ -206,13 +217,14 @@ impl Redis {
     }
 }
 
-/// Each script gives the number of replicas that must confirm it, then its result. WAIT covers only the writes of its own
-/// connection, so both use the same. The inner error says how many did confirm.
-async fn run_and_confirm<T: FromRedisValue>(
+/// WAIT covers only the writes of its own connection, so both use the same. The inner error says how many did confirm.
+async fn run_and_confirm(
     script: &ScriptInvocation<'_>,
+    call: &Call,
     mut connection: MultiplexedConnection,
-) -> Result<Result<T, String>, RedisError> {
-    let (needed, value): (u32, T) = script.invoke_async(&mut connection).await?;
+) -> Result<Result<Answer, String>, RedisError> {
+    let (replicas, value): (Option<(u32, u32)>, Answer) = script.invoke_async(&mut connection).await?;
+    let needed = replicas.map_or(0, |(online, counted)| Replicas { online, counted }.needed_for(call));
     let confirmed: u32 = match needed {
         0 => 0,
         _ => redis::cmd("WAIT").arg(needed).arg(REPLICA_TIMEOUT_MS).query_async(&mut connection).await?,
@@ -224,8 +236,4 @@ async fn run_and_confirm<T: FromRedisValue>(
 fn splits_password(url: &str) -> bool {
     let rest = url.split_once("://").map_or("", |(_, rest)| rest);
     rest.split_once(['/', '?', '#']).is_some_and(|(host, after)| !host.is_empty() && after.contains('@'))
-}
-
-fn unusable(key: &str, problem: &str) -> StoreError {
-    StoreError::Unusable(format!("cannot use Redis key {key}: {problem}"))
 }

@@ -1,3 +1,6 @@
--- Forgets the replicas that are gone. The field stays, since a sidecar of 0.1.0 counts it among the codes.
-if replicas > 0 and redis.call('HLEN', key) > 0 then redis.call('HSET', key, '#replicas', online) end
-return {online, 0}
+-- Stores the number of replicas that are online.
+if counted or online > 0 then
+  counted, least = online, online
+  redis.call('HSET', key, '#replicas', online)
+end
+return answer(true, {count_codes(), false, 1, false})

@@ -1,10 +1,7 @@
--- Reads a counter record.
--- Given the expected text ('' for none), a new one and whether it needs confirming, it swaps the record first.
-local record, must_confirm = redis.call('HGET', key, '#record'), ARGV[4] == '1'
-if ARGV[3] then
-  if (record or '') ~= ARGV[2] then return redis.error_reply('CONFLICT the record has changed') end
-  if must_confirm and lacks_replicas then return lacks_replicas end
-  record = ARGV[3]
-  redis.call('HSET', key, '#record', record)
-end
-return {must_confirm and replicas or 0, {record, redis.call('TIME')}}
+-- Reads a counter. Given the expected revision ('' for none), a new text and whether that needs replicas, it swaps first.
+if not ARGV[1] then return answer(false) end
+if revision ~= ARGV[1] then return redis.error_reply('CONFLICT the record has changed') end
+if ARGV[3] == '1' and lacks_replicas then return lacks_replicas end
+record = ARGV[2]
+redis.call('HSET', key, '#record', record)
+return answer(true)
