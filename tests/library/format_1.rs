@@ -43,6 +43,7 @@ fn counter(next: &[(Lane, u64)]) -> Counter {
         closed: None,
         frozen: None,
         used: true,
+        is_durable: false,
         incarnation: None,
         usage: Default::default(),
     }

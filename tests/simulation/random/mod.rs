@@ -8,6 +8,7 @@ mod moves;
 mod operator;
 mod ordinary;
 mod recoveries;
+mod redis;
 mod restores;
 mod schedule;
 
@@ -21,7 +22,7 @@ use schedule::Schedule;
 const USUAL_SCHEDULES: u64 = 3000;
 
 /// A run that never met one of these would prove less than it seems to.
-const OUTCOMES: [&str; 25] = [
+const OUTCOMES: [&str; 27] = [
     "Lease claimed",
     "Lease taken back",
     "Lease lost",
@@ -43,6 +44,8 @@ const OUTCOMES: [&str; 25] = [
     "grant refused",
     "source retired",
     "import refused",
+    "codes claimed",
+    "Redis mended",
     "no_lease",
     "clock_backward",
     "clock_ahead",
@@ -68,7 +71,8 @@ fn no_schedule_repeats_an_id_or_stalls() {
         assert!(3 * disasters >= count, "only {disasters} of {count} schedules had a disaster");
         let lists =
             [&faults::ORDINARY[..], &faults::ACCIDENTS, &faults::MOVES, &faults::DISASTERS, &faults::RECOVERIES];
-        for (fault, _) in lists.concat() {
+        let of_redis = redis::MISHAPS.iter().chain(&redis::LOSSES).map(|(fault, _)| *fault);
+        for fault in lists.concat().iter().map(|(fault, _)| *fault).chain(of_redis) {
             assert!(tally.faults.contains_key(fault), "no schedule had this fault: {fault}");
         }
         for outcome in OUTCOMES {

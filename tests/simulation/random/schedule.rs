@@ -14,6 +14,8 @@ use super::moves::Moves;
 use crate::world::{Cluster, Fate, MIDNIGHT, Millis, Order, Process, SECOND, Tally, World};
 
 const STEPS: usize = 40;
+/// One seed in so many runs a pool in Redis instead.
+const REDIS_EVERY: u64 = 10;
 const MOVING_SHARE: f64 = 0.15;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -95,7 +97,13 @@ pub struct Schedule {
 impl Schedule {
     /// Panics if a check fails.
     pub fn run(seed: u64, is_traced: bool) -> (Tally, Option<Vec<String>>) {
-        let mut world = World::new(seed, is_traced);
+        let world = World::new(seed, is_traced);
+        let mut world = if seed % REDIS_EVERY == 1 { super::redis::run(world) } else { Self::run_in(world, seed) };
+        let tally = Tally { schedules: 1, calls: world.calls, ids: world.ledger.issued(), ..world.tally.clone() };
+        (tally, world.trace.take())
+    }
+
+    fn run_in(mut world: World, seed: u64) -> World {
         let life = world.pick(&LIVES);
         let mut schedule = Self::new(world, life);
         let rng = &mut schedule.world.rng;
@@ -125,9 +133,7 @@ impl Schedule {
         if faults.keys().any(|fault| faults::ROLLBACKS.iter().any(|kind| fault.starts_with(kind))) {
             schedule.world.tally.outcome("schedule with a disaster");
         }
-        let world = &mut schedule.world;
-        let tally = Tally { schedules: 1, calls: world.calls, ids: world.ledger.issued(), ..world.tally.clone() };
-        (tally, world.trace.take())
+        schedule.world
     }
 
     fn new(mut world: World, life: Life) -> Self {

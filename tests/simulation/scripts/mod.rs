@@ -1,6 +1,7 @@
 //! Schedules written out by hand. The world checks each ID in these too, so a script asserts only what is its own.
 
 mod applying;
+mod changes;
 mod clocks;
 mod counters;
 mod deletions;
@@ -10,6 +11,7 @@ mod moves;
 mod outages;
 mod periods;
 mod recoveries;
+mod redis;
 mod restores;
 mod retirements;
 mod series;

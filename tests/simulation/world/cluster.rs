@@ -27,6 +27,7 @@ impl Cluster {
             }
             Call::Swap { address, record, .. } => Ok(Some(self.put(address, record.clone()))),
             Call::Read(_) => Ok(stored.cloned()),
+            Call::Claim(..) | Call::Amend(..) => panic!("only Redis takes {call:?}"),
         }
     }
 

@@ -22,6 +22,11 @@ const CREATE: ApplyOptions = ApplyOptions { dry_run: false, creation: Creation::
 #[derive(Clone, Debug)]
 pub enum Order {
     Apply(PoolFile),
+    /// With the checks of Redis, and with or without `--redis-durable`.
+    CheckedApply {
+        file: PoolFile,
+        is_durable: bool,
+    },
     AdvanceTo(Name, Lane, u64),
     AdvancePast(Name, Vec<Id>),
     /// `advance --to 0`. The other two pass `--force`.
@@ -62,13 +67,17 @@ pub struct Command {
 
 impl Command {
     pub fn new(order: Order, new_key: PoolKey) -> Self {
-        let port = Rc::new(Port::default());
+        let port = Rc::new(Port {
+            is_durable: matches!(order, Order::CheckedApply { is_durable: true, .. }),
+            ..Port::default()
+        });
         let store = Rc::clone(&port);
         let future = Box::pin(async move {
             let admin = Admin { store: &*store, clock: &|| store.now.get() };
             let forced = AdvanceOptions { force: true, ..AdvanceOptions::default() };
             match order {
                 Order::Apply(file) => drop(admin.apply(&file, &new_key, CREATE).await?),
+                Order::CheckedApply { file, .. } => drop(admin.check_and_apply(&file, &new_key, CREATE).await?),
                 Order::AdvanceTo(name, day, value) => {
                     drop(admin.advance(&name, Target::To { value, day }, forced).await?)
                 }
@@ -119,6 +128,7 @@ impl Command {
 #[derive(Default)]
 struct Port {
     now: Cell<Now>,
+    is_durable: bool,
     unsent: RefCell<Vec<(CallNumber, Call)>>,
     calls: RefCell<Vec<Waiting>>,
 }
@@ -146,6 +156,10 @@ impl Port {
 
 /// Like the real stores, it repeats a call that got no answer, swaps too.
 impl Store for Port {
+    fn is_stated_durable(&self) -> bool {
+        self.is_durable
+    }
+
     async fn call(&self, call: &Call) -> Outcome {
         match self.call_once(call).await {
             Err(StoreError::Unavailable(_)) => self.call_once(call).await,

@@ -1,17 +1,21 @@
 //! The simulated world: a few clusters, and processes that take turns in the order of one true clock.
 
+mod claims;
 mod cluster;
 mod command;
 mod ledger;
 mod network;
 mod process;
+mod redis;
 mod request;
 mod sidecar;
 mod tally;
 mod trace;
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
+pub use claims::Claiming;
 pub use cluster::Cluster;
 pub use command::{Finished, Order, Printed};
 pub use ledger::Id;
@@ -19,6 +23,7 @@ pub use network::{Fate, Link};
 pub use process::Process;
 use rand::rngs::SmallRng;
 use rand::{RngExt, SeedableRng};
+pub use redis::{Keys, Redis, Replica};
 pub use sidecar::{Asked, Format};
 use sideflake::engine::{Jump, Notice, StoreCall};
 use sideflake::record::{Outcome, Record, Reply};
@@ -50,6 +55,10 @@ pub struct World {
     pub now: Millis,
     pub rng: SmallRng,
     pub clusters: [Cluster; CLUSTERS + 1],
+    /// All clusters share it.
+    pub redis: Redis,
+    /// Each code that a `hash` generator has issued, with its content.
+    contents: BTreeSet<(Id, [u8; 32])>,
     pub network: Network,
     pub ledger: Ledger,
     pub tally: Tally,
@@ -82,6 +91,8 @@ impl World {
             now: MIDNIGHT + DAY / 2,
             rng: SmallRng::seed_from_u64(seed),
             clusters: Default::default(),
+            redis: Redis::default(),
+            contents: BTreeSet::new(),
             network: Network {
                 servers: [0; 3],
                 highest_shown: UnixMs(0),

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use rand::RngExt;
 use sideflake::id::grid::MachineId;
+use sideflake::pool::CounterStore;
 use sideflake::record::{Address, Call, Outcome, Record, Reply, StoreError};
 use sideflake::time::UnixMs;
 
@@ -95,7 +96,7 @@ impl World {
         // Lost writes matter more than lost reads.
         let loss = self.network.loss * if matches!(request.call, Call::Read(_)) { 0.25 } else { 1.0 };
         let fate = match link.fate {
-            _ if self.now < self.network.down_until => {
+            _ if self.now < self.network.down_until && !is_for_redis(&request.call) => {
                 self[request.process].last_cut_off = self.now;
                 self.network.outage
             }
@@ -164,6 +165,9 @@ impl World {
     }
 
     fn commit(&mut self, process: Process, call: &Call) -> Outcome {
+        if is_for_redis(call) {
+            return self.redis.execute(process, call, self.now);
+        }
         let (cluster, link) = (self[process].cluster, self[process].link);
         let doubted = match (call, self.clusters[cluster].pulse()) {
             (Call::Swap { record: Record::Pulse(new), .. }, Some(old)) if new.silence > old.silence => {
@@ -179,7 +183,7 @@ impl World {
         // The Date header has whole seconds.
         let time = UnixMs((self.now + self.network.servers[server]) / SECOND * SECOND);
         self.network.highest_shown = self.network.highest_shown.max(time);
-        Ok(Reply { found, time })
+        Ok(Reply::new(found, time))
     }
 
     fn trip(&mut self) -> Millis {
@@ -199,6 +203,10 @@ impl World {
             _ => unreachable!(),
         }
     }
+}
+
+fn is_for_redis(call: &Call) -> bool {
+    matches!(call.address(), Address::Counter(_, CounterStore::Redis))
 }
 
 fn unavailable() -> Outcome {

@@ -1,6 +1,6 @@
 //! The story of a run, which is printed when a check fails.
 
-use sideflake::record::{Call, Outcome, Record};
+use sideflake::record::{Call, Outcome, Record, Reply};
 use sideflake::time::UnixMs;
 
 use super::World;
@@ -27,6 +27,8 @@ impl Drop for World {
 pub fn describe_call(call: &Call) -> String {
     match call {
         Call::Read(address) => format!("reads {address:?}"),
+        Call::Claim(address, claim) => format!("claims at {address:?}, for {} orders", claim.orders.len()),
+        Call::Amend(address, amendment) => format!("amends {address:?}: {amendment:?}"),
         Call::Swap { address, expected: None, .. } => format!("creates {address:?}"),
         Call::Swap { address, expected: Some(version), .. } => format!("swaps {address:?} v{}", version.revision),
     }
@@ -35,6 +37,7 @@ pub fn describe_call(call: &Call) -> String {
 pub fn describe_outcome(outcome: &Outcome) -> String {
     match outcome {
         Err(error) => format!("{error:?}"),
+        Ok(Reply { found: None, claims: Some(claims), .. }) => format!("{claims:?}"),
         Ok(reply) => match &reply.found {
             None => format!("missing, at {}", reply.time),
             Some((record, version)) => format!("v{} {}, at {}", version.revision, describe_record(record), reply.time),
