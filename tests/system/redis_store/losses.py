@@ -21,13 +21,19 @@ def back_up(redis: RedisServer) -> Callable[[], None]:
     return restore
 
 
+def online_replicas(primary: RedisServer) -> int:
+    return primary.cli("info", "replication").count("state=online")
+
+
 @contextmanager
 def replica_of(primary: RedisServer) -> Iterator[RedisServer]:
     """A replica that has caught up."""
     primary.cli("config", "set", "repl-diskless-sync-delay", "0")
     flags = ("--replicaof", "127.0.0.1", str(primary.port))
-    with RedisServer(primary.folder / "replica", *flags) as replica:
+    others = online_replicas(primary)
+    with RedisServer(primary.folder / f"replica-{others}", *flags) as replica:
         until("the replica", lambda: "master_link_status:up" in replica.cli("info", "replication"))
+        until("the primary to count it", lambda: online_replicas(primary) > others)
         yield replica
 
 

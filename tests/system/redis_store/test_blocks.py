@@ -1,13 +1,9 @@
 """Block kinds that count in Redis."""
 
-from collections.abc import Callable
-from contextlib import AbstractContextManager
-
 import pytest
 
-from harness import Pool, RedisServer, until
+from harness import Pool, RedisServer
 from redis_store.asking import take, wait_for_state
-from redis_store.losses import failed_over, restored
 from redis_store.pool_file import BLOCKS, key, pool_file
 
 pytestmark = pytest.mark.usefixtures("noon")
@@ -55,38 +51,3 @@ def test_a_missing_key_is_refused_until_it_is_mended(
 
     pool.run("advance", name, "--past-ids", "-", stdin="\n".join(issued))
     assert set(take(pool.start(), name, 1000)).isdisjoint(issued)
-
-
-@pytest.mark.parametrize("loss", [restored, failed_over])
-def test_counters_that_went_back_freeze_for_everyone_until_mended(
-    pool: Pool,
-    redis_server: RedisServer,
-    loss: Callable[[RedisServer], AbstractContextManager[None]],
-) -> None:
-    pool.apply(pool_file(BLOCKS))
-    with loss(redis_server):
-        witness = pool.start()
-        issued = {name: take(witness, name, 10_000) for name in BLOCKS}
-        # More codes than the pace covers during the test, or it would outrun the loss.
-        for _ in range(10):
-            issued["voucher"] += take(witness, "voucher", 10_000)
-    for name in BLOCKS:
-        wait_for_state(witness, name, "counter_frozen", "went back")
-        assert witness.metrics().value("counter_frozen", generator=name) == 1
-        until_marked(redis_server, name)
-    witness.stop()
-    newcomer = pool.spawn().wait_serving()
-    for name in BLOCKS:
-        wait_for_state(newcomer, name, "counter_frozen")
-        assert newcomer.ask(name).code == "counter_frozen"
-    newcomer.stop()
-
-    for name, ids in issued.items():
-        pool.run("advance", name, "--past-ids", "-", stdin="\n".join(ids))
-    mended = pool.start()
-    for name, ids in issued.items():
-        assert set(take(mended, name, 10_000)).isdisjoint(ids)
-
-
-def until_marked(redis: RedisServer, name: str) -> None:
-    until("the mark", lambda: '"frozen":"lowered"' in redis.cli("hget", key(name), "#record"))

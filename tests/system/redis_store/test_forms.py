@@ -1,11 +1,10 @@
 """Prefixes, check characters and retirement for the kinds that Redis keeps."""
 
 import hashlib
-from itertools import count
 
 from redis import Redis
 
-from harness import Pool, RedisServer, released
+from harness import Pool, RedisServer
 from redis_store.asking import hashed, take
 from redis_store.pool_file import key, pool_file
 
@@ -37,16 +36,14 @@ def test_a_digest_gets_the_code_of_its_content(pool: Pool) -> None:
     assert (code[:2], len(code)) == ("h/", 9)
 
 
-def test_a_content_keeps_a_code_that_would_be_skipped_today(pool: Pool) -> None:
-    pool.program = released.binary()
+def test_a_content_keeps_a_code_that_would_be_skipped_today(
+    pool: Pool, redis_server: RedisServer
+) -> None:
     pool.apply(pool_file({"digest": {"kind": "hash", "alphabet": "QVWZ-", "length": 6}}))
-    old = pool.start()
-    content, code = next(
-        (content, code)
-        for content in map(str, count())
-        if (code := hashed(old, content).text.strip()).endswith("-")
-    )
-    pool.program = None
+    # As 0.1.0 claimed it.
+    content, code = "8", "VQVZV-"
+    with Redis(port=redis_server.port) as client:
+        client.hset(key("digest"), code, hashlib.sha256(content.encode()).digest())
     new = pool.start()
     assert hashed(new, content).text.strip() == code
     assert new.decode("digest", code) == {"id": code}

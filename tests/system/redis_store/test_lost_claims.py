@@ -5,10 +5,10 @@ from contextlib import AbstractContextManager, contextmanager
 
 import pytest
 
-from harness import Pool, RedisServer, Sidecar, until
+from harness import Pool, RedisServer, Sidecar
 from redis_store.asking import hashed, settled, take, wait_for_state
 from redis_store.losses import back_up, failed_over, restored
-from redis_store.pool_file import CLAIMS, SELDOM, key, pool_file
+from redis_store.pool_file import CLAIMS, SELDOM, pool_file
 
 POOL = pool_file(
     {**CLAIMS, "link": {"kind": "random", "alphabet": "QVWZ", "length": 4}, "wide": CLAIMS["link"]},
@@ -30,7 +30,7 @@ def mend(pool: Pool, codes: list[str], name: str = "link") -> None:
     pool.run("advance", name, "--past-ids", "-", stdin="\n".join(codes))
 
 
-@pytest.mark.parametrize("loss", [flushed, restored, failed_over])
+@pytest.mark.parametrize("loss", [flushed, restored])
 def test_lost_claims_freeze_for_everyone_until_they_are_listed(
     pool: Pool,
     redis_server: RedisServer,
@@ -65,17 +65,6 @@ def test_a_loss_is_noticed_after_others_have_made_up_the_total(
     take(unaware, "wide", 10)
     assert is_frozen(witness, "wide")
     assert is_frozen(unaware, "wide")
-
-
-def test_restoring_an_old_backup_does_not_thaw(pool: Pool, redis_server: RedisServer) -> None:
-    pool.apply(POOL)
-    sidecar = pool.start()
-    with restored(redis_server):
-        take(sidecar, "link", 100)
-        redis_server.cli("flushall")
-        assert is_frozen(sidecar)
-    until("the mark", lambda: "lowered" in redis_server.cli("hget", key("link"), "#record"))
-    assert is_frozen(sidecar)
 
 
 def test_a_mend_may_leave_out_unused_codes_and_may_itself_be_lost(

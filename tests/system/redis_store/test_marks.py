@@ -1,24 +1,22 @@
 """The high-water mark, which shows a loss in Redis to sidecars that did not see it happen."""
 
-import fcntl
 import json
 import shutil
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from collections.abc import Callable
+from contextlib import AbstractContextManager
 from pathlib import Path
 
 import pytest
 
 from api.accounts import account, allow
 from api.proxy import Proxy
-from harness import ROOT, ApiServer, Namespace, Pool, RedisServer, Sidecar, until
+from harness import ROOT, ApiServer, Namespace, Pool, RedisServer, Sidecar, released, until
 from redis_store.asking import settled, take, wait_for_state
 from redis_store.losses import failed_over, restored
-from redis_store.pool_file import BLOCKS, CLAIMS, SELDOM, pool_file
+from redis_store.pool_file import BLOCKS, CLAIMS, SELDOM, key, pool_file
 
 GENERATORS = {**BLOCKS, "link": {"kind": "random", "length": 5}}
 FEW = {name: GENERATORS[name] for name in ("row", "link")}
-LEFT_OUT = "without its high-water mark"
 
 
 def take_many(sidecar: Sidecar, name: str) -> list[str]:
@@ -31,14 +29,6 @@ def mark_file(pool: Pool, name: str) -> Path:
 
 def mark(pool: Pool, name: str) -> dict[str, str]:
     return dict(json.loads(mark_file(pool, name).read_text())["fields"])
-
-
-@contextmanager
-def locked(pool: Pool) -> Iterator[None]:
-    """No sidecar holds the local store's lock meanwhile."""
-    with (pool.folder / "store/default/lock").open() as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        yield
 
 
 def is_frozen(sidecar: Sidecar, name: str) -> bool:
@@ -73,24 +63,18 @@ def test_a_loss_that_no_sidecar_survives_repeats_nothing(
         assert len({*ids, *take_many(after, name)}) == 100_000
 
 
-def test_each_round_is_noted_and_a_bystander_reads_it_when_redis_changes(
-    pool: Pool, redis_server: RedisServer
-) -> None:
-    pool.apply(pool_file(FEW))
-    bystander = pool.start()
+def test_a_witness_freezes_what_the_mark_lacks(pool: Pool, redis_server: RedisServer) -> None:
+    pool.apply(pool_file(FEW, lease_duration=SELDOM))
     with restored(redis_server):
-        # Or it would see the lost claims itself.
-        with locked(pool):
-            bystander.pause()
-        busy = pool.start()
-        last = int(take(busy, "row", 5000)[-1])
-        take(busy, "link", 100)
-        until("the counter's mark", lambda: int(mark(pool, "row").get("reached", 0)) > last)
-        until("the mark of the codes", lambda: mark(pool, "link").get("total") == "100")
-        busy.kill()
-    bystander.resume()
+        witness = pool.start()
+        assert all(take(witness, name, 1000) for name in FEW)
     for name in FEW:
-        wait_for_state(bystander, name, "counter_frozen")
+        until_refused(witness, name, f"sideflake advance {name}")
+        assert witness.metrics().value("counter_frozen", generator=name) == 1
+    until("the freeze", lambda: "lowered" in redis_server.cli("hget", key("row"), "#record"))
+    witness.kill()
+    newcomer = pool.spawn().wait_serving()
+    assert all(is_frozen(newcomer, name) for name in FEW)
 
 
 def test_stored_marks_are_understood(pool: Pool) -> None:
@@ -110,34 +94,73 @@ def test_stored_marks_are_understood(pool: Pool) -> None:
     assert (mark(pool, "link")["total"], mark(pool, "link")["newest"]) == ("1", code)
 
 
-def test_a_missing_mark_is_said_once_and_comes_with_the_next_apply(pool: Pool) -> None:
-    pool.apply(pool_file(FEW))
+def test_a_generator_without_its_mark_refuses_until_the_next_apply(pool: Pool) -> None:
+    pool.apply(pool_file({**FEW, "other": BLOCKS["row"]}))
+    running = pool.start()
     for name in FEW:
         mark_file(pool, name).unlink()
-    sidecar = pool.start()
+    newcomer = pool.spawn().wait_serving()
     for name in FEW:
-        take(sidecar, name, 1000)
-    pool.apply()
+        wait_for_state(newcomer, name, "store_unavailable", "run `sideflake apply`")
+        assert newcomer.ask(name).code == "store_unavailable"
+        until_refused(running, name, "run `sideflake apply`")
+    assert take(newcomer, "other")
+
+    assert "high-water mark was missing" in pool.apply().stderr
+    assert int(mark(pool, "row")["reached"]) > 1, "the new mark says what Redis has"
+    assert all(take(each, name, 10_000) for each in (running, newcomer) for name in FEW)
+
+
+def test_an_older_copy_of_a_mark_is_not_trusted(pool: Pool, redis_server: RedisServer) -> None:
+    pool.apply(pool_file(FEW))
     for name in FEW:
-        take(sidecar, name, 10_000)
-    sidecar.stop()
-    assert sorted(event["generator"] for event in sidecar.events(LEFT_OUT)) == sorted(FEW)
-    assert int(mark(pool, "row")["reached"]) > 11_000
-    assert mark(pool, "link")["total"] == "11000"
+        shutil.copy(mark_file(pool, name), pool.folder / name)
+    with restored(redis_server):
+        before = pool.start()
+        assert all(take(before, name, 100) for name in FEW)
+        before.stop()
+    for name in FEW:
+        (pool.folder / name).replace(mark_file(pool, name))
+    after = pool.spawn().wait_serving()
+    for name in FEW:
+        wait_for_state(after, name, "store_unavailable", "somebody else wrote it")
 
 
 @pytest.mark.api
-def test_a_role_without_the_marks_still_serves(
+def test_a_role_without_the_marks_serves_only_on_the_operators_word(
     kube_pool: Pool, namespace: Namespace, redis_server: RedisServer, scratch: Path
 ) -> None:
     kube_pool.env["SIDEFLAKE_REDIS_URL"] = redis_server.url
     kube_pool.apply(pool_file(FEW))
     env = account(namespace, scratch)
     allow(namespace, "configmaps", ["sideflake-default"], "get")
-    sidecar = kube_pool.start(env=env)
+    sidecar = kube_pool.spawn(env=env).wait_serving()
+    for name in FEW:
+        wait_for_state(sidecar, name, "store_unavailable", f"sideflake-default.{name}")
+        assert "add that right to its Role" in sidecar.ask(name).text
+    kube_pool.apply(None, "--redis-durable")
     assert all(take(sidecar, name, 1000) for name in FEW)
-    assert sidecar.stop() == 0
-    assert sorted(event["generator"] for event in sidecar.events(LEFT_OUT)) == sorted(FEW)
+
+
+def test_the_last_release_serves_beside_this_one(pool: Pool, redis_server: RedisServer) -> None:
+    generators = {**FEW, "link": {"kind": "random", "alphabet": "QVWZ", "length": 4}}
+    pool.program = released.binary()
+    pool.apply(pool_file(generators))
+    old = pool.start()
+    issued = {name: take(old, name, 20) for name in FEW}
+    pool.program = None
+    pool.apply(None, "--redis-durable")
+    new = pool.start()
+    with restored(redis_server):
+        for sidecar in (new, old) * 4:
+            for name in FEW:
+                issued[name] += take(sidecar, name, 20)
+        assert [len(set(ids)) for ids in issued.values()] == [180, 180]
+        new.stop()
+        old.stop()
+    for pool.program in (None, released.binary()):
+        newcomer = pool.spawn().wait_serving()
+        assert all(is_frozen(newcomer, name) for name in FEW)
 
 
 @pytest.mark.api
@@ -164,7 +187,7 @@ def test_the_api_server_is_needed_only_when_redis_has_changed(
             goal = calls("configmaps/sideflake-default") + 3
             until("three rounds", lambda: calls("configmaps/sideflake-default") >= goal)
 
-        until("the first note", lambda: "reached" in stored("row"))
+        until("the first note", lambda: int(stored("row")["reached"]) > 1)
         pass_rounds()
         idle = calls(".row") + calls(".link")
         pass_rounds()
