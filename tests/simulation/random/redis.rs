@@ -224,12 +224,13 @@ impl Run {
     /// Asks each generator for what takes a write.
     fn ask_for_more(&mut self, sidecar: Process) -> Result<(), Code> {
         let [claimed, counted] = self.generators;
-        let held = self.world.gauges(sidecar, counted).and_then(|gauges| gauges.buffered).unwrap_or(0);
-        let answer = self.world.ask(sidecar, counted, held as u32 + 1);
-        self.keep(counted, answer)?;
         let want = self.want(true);
         let answer = self.world.claim(sidecar, claimed, want);
-        self.keep(claimed, answer)
+        self.keep(claimed, answer)?;
+        // Last, since each such request makes the next block larger.
+        let held = self.world.gauges(sidecar, counted).and_then(|gauges| gauges.buffered).unwrap_or(0);
+        let answer = self.world.ask(sidecar, counted, held as u32 + 1);
+        self.keep(counted, answer)
     }
 
     fn any_replica(&mut self) -> Option<usize> {
