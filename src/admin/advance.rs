@@ -272,6 +272,8 @@ impl Draft<'_> {
         if self.needs_mending() {
             // A lost counter of a frozen pool is mended, for a later export, but not thawed.
             counter.frozen = Some(Frozen::Exported).filter(|why| self.record.is_handed_over && seen != Some(*why));
+            // So that it tells `apply` of a lost record, as the lost counter would have.
+            counter.used = true;
             // An older copy may count in what has been granted to another cluster since.
             if !counter.shard.is_within(record.pool.shard) {
                 counter.shard = record.pool.shard;

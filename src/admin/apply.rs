@@ -171,7 +171,7 @@ fn is_used(reply: &Reply) -> bool {
     match &reply.found {
         Some((_, version)) if version.is_foreign => true,
         Some((Record::Lease(lease), _)) => lease.ceiling > Lease::UNUSED.ceiling,
-        Some((Record::Counter(Some(counter)), _)) => counter.used,
+        Some((Record::Counter(Some(counter)), _)) => counter.used || counter.frozen.is_some(),
         _ => false,
     }
 }

@@ -197,8 +197,9 @@ impl Schedule {
     pub fn changed_file(&mut self, cluster: usize) -> PoolFile {
         let durations = [self.duration / 5, self.duration / 2, self.duration, self.duration.max(10 * SECOND)];
         let durations = durations.map(|duration| duration.max(2 * SECOND));
+        let first = self.world.clusters[cluster].pool().and_then(|it| Some(it.pool.machine_ids.iter().next()?.0));
         let file = pool_file(json!({
-            "machine_ids": self.machine_ids_for(cluster),
+            "machine_ids": format!("{},{}", first.unwrap_or(0), self.machine_ids_for(cluster)),
             "lease_duration": format!("{}ms", self.world.pick(&durations)),
             "max_clock_skew": self.world.pick(&["1s", "2s", "3s"]),
             "restores": if self.duration < 10 * SECOND { self.world.pick(&["guard", "ignore"]) } else { "guard" },

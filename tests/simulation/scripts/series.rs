@@ -344,6 +344,19 @@ fn a_generator_that_a_restore_may_have_hidden_does_not_start_over_at_the_target(
 }
 
 #[test]
+fn a_counter_that_was_mended_or_frozen_still_tells_of_a_lost_record() {
+    for is_mended in [true, false] {
+        let mut world = pool("");
+        if is_mended {
+            world.clusters[BLUE].delete(&counter_of("row"));
+        }
+        world.must(BLUE, if is_mended { thawing() } else { FREEZE });
+        world.clusters[BLUE].delete(&Address::Pool);
+        world.must_refuse(BLUE, Order::Apply(file("machine_ids: 1")), "sideflake recover");
+    }
+}
+
+#[test]
 fn clusters_that_share_a_shard_split_it_before_the_second_one_counts() {
     let mut world = World::new(1, true);
     world.apply("{machine_ids: 0, generators: {flake: {kind: snowflake}}}");
