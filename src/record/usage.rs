@@ -19,7 +19,9 @@ pub struct Usage {
     #[serde(skip_serializing_if = "is_default")]
     pub earlier_peak: u64,
     pub week_start: Option<UnixMs>,
-    /// A window lasts a `lease_duration`.
+    /// A window lasts a `lease_duration`, as it was at the last reservation.
+    #[serde(rename = "window_ms", with = "millis", skip_serializing_if = "is_default")]
+    pub window: Duration,
     pub window_start: Option<UnixMs>,
     #[serde(skip_serializing_if = "is_default")]
     pub window_reserved: u64,
@@ -39,7 +41,7 @@ impl Usage {
         if self.window_start.is_none_or(|start| time.since(start).max(start.since(time)) >= lease_duration) {
             (self.window_start, self.window_reserved) = (Some(time), 0);
         }
-        self.window_reserved = self.window_reserved.saturating_add(reserved);
+        (self.window, self.window_reserved) = (lease_duration, self.window_reserved.saturating_add(reserved));
         self.peak = self.peak.max(self.window_reserved);
     }
 
@@ -55,6 +57,11 @@ impl Usage {
 
     pub fn recent_peak(&self) -> u64 {
         self.peak.max(self.earlier_peak)
+    }
+
+    /// The time in which the peak was reached. A `lease_duration` that has grown since must not thin it out.
+    pub fn peak_window(&self, lease_duration: Duration) -> Duration {
+        if self.window.is_zero() { lease_duration } else { self.window.min(lease_duration) }
     }
 
     /// Notes a pulse's sum of silences, and gives the part that was not yet answered.

@@ -30,7 +30,7 @@ pub struct PulseKeeper {
     step: Step,
     sent: Now,
     last_read: Uptime,
-    /// The latest state that was not a step back.
+    /// The latest state that was not a step back. A deletion does not erase it.
     seen: Option<(Pulse, Version)>,
     /// The last reading that showed no sign of a rollback.
     cleared: Option<Reading>,
@@ -156,7 +156,7 @@ impl PulseKeeper {
             .filter(|_| self.seen == found && !has_slept)
             .or(Some(Reading { sent: now, ..reading }))
             .filter(|_| is_overdue);
-        self.seen = if went_back { self.seen.take() } else { found };
+        self.seen = found.filter(|_| !went_back).or(self.seen.take());
 
         // With a short lease, the wait itself would make a silence of a holder's exit.
         let first = self.overdue.filter(|it| it.clock.agrees && it.is_fresh(now) && it.is_fresh_by_store(time));

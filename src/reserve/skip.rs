@@ -57,6 +57,7 @@ impl Skipper<'_> {
         let (mut skipped, present) = (counter.clone(), end.max(self.store_time.min(self.own_time)));
         let periods = self.periods_in_use(&mut skipped, end, present);
         let paced = kind.pace().map_or(0, |pace| pace.at(present));
+        let window = counter.usage.peak_window(record.pool.lease_duration);
         let (mut most, earlier) = (0, skipped.usage.skipped);
         for lane in skipped.next.keys().copied().chain(periods).collect::<BTreeSet<_>>() {
             let start = record.lowest_free(self.name, kind, counter, lane).max(paced).min(space);
@@ -65,7 +66,7 @@ impl Skipper<'_> {
             let silence =
                 if counter.next.contains_key(&lane) { silence } else { silence.min(self.open_for(lane, end)) };
             let values = (MARGIN * u128::from(peak)).saturating_mul(silence.as_millis());
-            let values = values.div_ceil(record.pool.lease_duration.as_millis()).max(at_least(left).into());
+            let values = values.div_ceil(window.as_millis()).max(at_least(left).into());
             let values = values.min(left.into()) as u64;
             let distance = (values * counter.shard.stride()).min(space - start);
             let target = kind.count().map_or(start + distance, |count| count.beyond(start, distance));

@@ -34,7 +34,7 @@ pub fn restore(run: &mut Schedule) -> Option<()> {
         && has_steady_time(run)
         && has_moved_on(run, snapshot, pulse)
         && [&then, &now].iter().all(|record| are_spares_unused(run, live, record, serves_at))
-        && snapshot.addresses().all(|address| ran_within_peak(live, snapshot, address, serves_at) != Some(false));
+        && snapshot.addresses().all(|address| ran_within_peak(run, live, snapshot, address, serves_at) != Some(false));
     let snapshot = holds.then(|| snapshot.clone())?;
     run.has_lost_spans = true;
     run.world.restore(index, &snapshot, serves_at - run.world.now);
@@ -78,14 +78,20 @@ fn are_spares_unused(run: &Schedule, live: &Cluster, record: &PoolRecord, serves
 
 /// Whether a counter has risen by at most ten times the snapshot's peak for each `lease_duration`. A period counts
 /// from the time at which a right clock fetches it.
-fn ran_within_peak(live: &Cluster, snapshot: &Cluster, address: &Address, serves_at: Millis) -> Option<bool> {
+fn ran_within_peak(
+    run: &Schedule,
+    live: &Cluster,
+    snapshot: &Cluster,
+    address: &Address,
+    serves_at: Millis,
+) -> Option<bool> {
     let (Address::Counter(name, _), record, beat) = (address, snapshot.pool()?, snapshot.pulse()?.beat) else {
         return None;
     };
     let (Kind::Block(kind), counter) = (&record.pool.generators.get(name)?.kind, snapshot.counter(address)?) else {
         return None;
     };
-    let mut usage = counter.usage.clone();
+    let (mut usage, longest) = (counter.usage.clone(), run.duration.max(10 * SECOND));
     usage.age(beat);
     let is_within = |(lane, reached): (&_, &u64)| {
         let paced = kind.pace().map_or(0, |pace| pace.at(UnixMs(serves_at - SECOND)));
@@ -93,7 +99,9 @@ fn ran_within_peak(live: &Cluster, snapshot: &Cluster, address: &Address, serves
         let block = kind.blocks.min_size.min(kind.blocks.space.saturating_sub(known) / counter.shard.stride() / 1000);
         let fetched = kind.calendar().zip(*lane).map_or(0, |(calendar, day)| calendar.start_of(day).0 - 60 * SECOND);
         let running = (serves_at - SECOND - beat.0.max(fetched)).max(0) as u64;
-        let allowed = 10 * usage.recent_peak().max(block) * running / whole_millis(record.pool.lease_duration) as u64;
+        // A counter that has never been used has no peak. Its floor is a block for each `lease_duration` that it may get.
+        let window = if usage.window.is_zero() { longest } else { whole_millis(record.pool.lease_duration) };
+        let allowed = 10 * usage.recent_peak().max(block) * running / window as u64;
         reached.saturating_sub(known) <= allowed * counter.shard.stride()
     };
     Some(live.reached(address).iter().all(is_within))

@@ -147,3 +147,13 @@ fn a_sidecar_whose_own_skip_closes_its_day_refuses() {
     world.run(SECOND);
     assert_eq!(world.ask(slow, "order", 1), Err(Code::ClockBackward));
 }
+
+#[test]
+fn a_longer_lease_duration_does_not_thin_out_a_skip_that_is_due() {
+    let (mut world, a) = busy_pool(FOUR, "row");
+    let snapshot = world.snapshot();
+    world.lose_work(a, "row", 100, &snapshot);
+    world.apply("lease_duration: 20m");
+    let b = world.take_over();
+    world.work(b, "row", 100);
+}

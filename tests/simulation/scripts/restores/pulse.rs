@@ -318,3 +318,16 @@ fn a_reading_from_before_a_restore_is_stale_even_if_a_slower_server_answers_now(
         world.run(250);
     }
 }
+
+#[test]
+fn a_holder_that_has_found_the_pulse_deleted_still_knows_its_last_beat() {
+    let (mut world, a) = busy_pool(FOUR, "row");
+    let snapshot = world.snapshot();
+    world.run(5 * SECOND);
+    world.intercept(a, reads_pulse);
+    world.clusters[0].delete(&Address::Pulse);
+    world.intercept(a, writes_pulse);
+    world.roll_back(&snapshot);
+    world.run(TAKEOVER);
+    assert!(!world.silence().is_zero());
+}
