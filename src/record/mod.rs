@@ -57,7 +57,6 @@ pub enum Record {
 }
 
 #[derive(Clone, Debug)]
-#[expect(clippy::large_enum_variant, reason = "a call is made once and not kept")]
 pub enum Call {
     Read(Address),
     /// Writes only if the record is at `expected`, or, with `None`, if there is none.
