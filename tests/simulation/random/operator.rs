@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use rand::RngExt;
 use rand::seq::IndexedRandom;
 use sideflake::pool::Name;
-use sideflake::record::{Address, Frozen, Lane};
+use sideflake::record::{Address, Frozen, Lane, Pulse};
 use sideflake::time::UnixMs;
 
 use super::schedule::Schedule;
@@ -87,7 +87,12 @@ pub fn retire(run: &mut Schedule) -> Option<()> {
 /// To a number just below or above where the counter stands.
 pub fn advance(run: &mut Schedule) -> Option<()> {
     let (cluster, name, address) = run.counters(true).choose(&mut run.world.rng)?.clone();
-    let (&lane, &next) = run.world.clusters[cluster].counter(&address)?.next.last_key_value()?;
+    let (stored, now) = (&run.world.clusters[cluster], UnixMs(run.world.now));
+    let counter = stored.counter(&address)?;
+    // While a skip is due, the counter may freeze. An `advance` then mends it, and its number must be right.
+    let is_due = |pulse: &Pulse| pulse.is_silent(now) || pulse.silence > counter.usage.answered;
+    let (&lane, &next) =
+        counter.next.last_key_value().filter(|_| !(run.has_restored() && stored.pulse().is_some_and(is_due)))?;
     let value = next.saturating_add_signed(run.world.rng.random_range(-10..10));
     run.start_command(cluster, Order::AdvanceTo(name, lane, value));
     Some(())

@@ -100,7 +100,7 @@ fn ran_within_peak(
         let fetched = kind.calendar().zip(*lane).map_or(0, |(calendar, day)| calendar.start_of(day).0 - 60 * SECOND);
         let running = (serves_at - SECOND - beat.0.max(fetched)).max(0) as u64;
         // A counter that has never been used has no peak. Its floor is a block for each `lease_duration` that it may get.
-        let window = if usage.window.is_zero() { longest } else { whole_millis(record.pool.lease_duration) };
+        let window = if usage.window.is_zero() { longest } else { whole_millis(usage.window) };
         let allowed = 10 * usage.recent_peak().max(block) * running / window as u64;
         reached.saturating_sub(known) <= allowed * counter.shard.stride()
     };

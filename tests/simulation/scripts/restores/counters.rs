@@ -155,5 +155,6 @@ fn a_longer_lease_duration_does_not_thin_out_a_skip_that_is_due() {
     world.lose_work(a, "row", 100, &snapshot);
     world.apply("lease_duration: 20m");
     let b = world.take_over();
+    world.try_to_work(b, "row", TAKEOVER);
     world.work(b, "row", 100);
 }
