@@ -97,7 +97,9 @@ impl World {
         let loss = self.network.loss * if matches!(request.call, Call::Read(_)) { 0.25 } else { 1.0 };
         let fate = match link.fate {
             _ if self.now < self.network.down_until && !is_for_redis(&request.call) => {
-                self[request.process].last_cut_off = self.now;
+                if *request.call.address() == Address::Pulse {
+                    self[request.process].last_cut_off = self.now;
+                }
                 self.network.outage
             }
             _ if request.ticket.is_none() => Fate::Answered,

@@ -34,7 +34,7 @@ pub struct Host {
     pub booted: Millis,
     /// The incarnation and the count of beats of the pulse as it last saw it.
     pub last_beat_seen: Option<(Rc<str>, u64)>,
-    /// When an outage last took one of its calls.
+    /// When an outage last took one of its calls to the pulse.
     pub last_cut_off: Millis,
     /// How many of its calls have ended.
     pub answers: u64,
