@@ -269,6 +269,7 @@ impl Run {
         self.mend_servers();
         let last = self.world.start_sidecar(0, 0);
         self.world[last].link.fate = Some(Fate::Answered);
+        self.pass(ROUND / 4);
         let has_written = self.ask_for_more(last).is_ok();
         if self.world.rng.random() {
             self.world.terminate(last, 1500)
