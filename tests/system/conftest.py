@@ -1,6 +1,8 @@
 """Fixtures for all system tests. Whatever a fixture starts, it stops."""
 
+import os
 import shutil
+import subprocess
 import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack
@@ -10,7 +12,8 @@ from pathlib import Path
 import pytest
 
 from api.proxy import Proxy
-from harness import ApiServer, Clock, Namespace, Pool, RedisServer
+from harness import ROOT, ApiServer, Clock, Namespace, Pool, RedisServer, postgres
+from node.cluster import IMAGE
 
 # These folders' tests must not overlap: they share the node, or the default port and Cargo's locks.
 GROUPS = {"node": "node"} | dict.fromkeys(("clients", "compose", "manual", "packaging"), "host")
@@ -98,3 +101,20 @@ def any_pool(request: pytest.FixtureRequest) -> Pool:
 def redis_server(scratch: Path) -> Iterator[RedisServer]:
     with RedisServer(scratch / "redis") as server:
         yield server
+
+
+@pytest.fixture
+def database() -> Iterator[str]:
+    """The folder of a new PostgreSQL's socket."""
+    with postgres.server() as folder:
+        yield folder
+
+
+@pytest.fixture(scope="session")
+def image_archive(tmp_path_factory: pytest.TempPathFactory) -> Path:
+    """SIDEFLAKE_IMAGE_TAR names an archive of the image; without it, the Dockerfile is built."""
+    if given := os.environ.get("SIDEFLAKE_IMAGE_TAR"):
+        return Path(given).resolve(strict=True)
+    archive = tmp_path_factory.mktemp("image") / "image.tar"
+    subprocess.run([ROOT / "tests/cluster/build-image", IMAGE, archive], check=True)
+    return archive

@@ -14,10 +14,7 @@ import pytest
 from clients.kinds import GENERATORS
 from clients.manual import python_under
 from clients.packages import Command
-from clients.test_shortener import database
 from harness import binary, environment
-
-__all__ = ["database"]
 
 [MODELS] = python_under("django.md", "Fields")
 POOL = {"generators": {name: GENERATORS[name] for name in ("snowflake", "code", "row", "pin")}}

@@ -4,10 +4,9 @@ import psycopg
 import pytest
 
 from clients.node_app import TOOLS, NodeApp, app, manual_blocks
-from clients.test_shortener import database
 from harness import Sidecar
 
-__all__ = ["app", "database"]
+__all__ = ["app"]
 COUNT = 200
 TABLE = "CREATE TABLE links (id bigint PRIMARY KEY, url text NOT NULL)"
 PRISMA_SETTINGS = """

@@ -1,24 +1,19 @@
 """examples/shortener, on gunicorn with --preload and a real PostgreSQL."""
 
-import os
-import shutil
-import signal
-import subprocess
 import sys
-import tempfile
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, contextmanager
+from contextlib import closing
 from itertools import count
 from pathlib import Path
 from threading import Event
-from typing import Any
 
 import psycopg
 import pytest
 
 from clients.packages import Command
 from harness import ROOT, Pool, Reply, Sidecar, UnixConnection, environment, until
+from harness.postgres import running
 
 # The master takes IDs before each fork, as an app that seeds its database does.
 GUNICORN_SETTINGS = """
@@ -28,41 +23,6 @@ def pre_fork(server, worker):
         generator.batch(1000)
         generator.next()
 """
-
-
-@contextmanager
-def running(command: Command, **options: Any) -> Iterator[subprocess.Popen[bytes]]:
-    with subprocess.Popen(command, **options) as process:
-        try:
-            yield process
-        finally:
-            # Both servers take this as the signal for a fast stop.
-            process.send_signal(signal.SIGINT)
-
-
-@pytest.fixture
-def database() -> Iterator[str]:
-    """The folder of a new server's socket. PostgreSQL refuses to run as root."""
-    programs = max(Path("/usr/lib/postgresql").glob("*/bin/initdb")).parent
-    with tempfile.TemporaryDirectory(prefix="sf-", dir="/tmp") as folder:
-        options: dict[str, Any] = {"env": environment(), "cwd": folder}
-        if os.geteuid() == 0:
-            options["user"] = "nobody"
-            shutil.chown(folder, "nobody")
-        initdb = [
-            programs / "initdb",
-            "--no-sync",
-            "--encoding=UTF8",
-            "--username=postgres",
-            "data",
-        ]
-        subprocess.run(initdb, check=True, **options)
-        with running(
-            [programs / "postgres", "-F", "-D", "data", "-h", "", "-k", folder], **options
-        ):
-            is_ready = [programs / "pg_isready", "--quiet", "--host", folder, "--username=postgres"]
-            until("PostgreSQL", lambda: subprocess.call(is_ready, env=environment()) == 0)
-            yield folder
 
 
 @pytest.fixture

@@ -1,28 +1,16 @@
 """One node for the whole run, and a namespace for each test."""
 
-import os
 import shutil
-import subprocess
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
 
-from harness import ROOT, released
+from harness import released
 from node import images
-from node.cluster import IMAGE, Node
+from node.cluster import Node
 from node.space import REPOSITORY, Space
-
-
-@pytest.fixture(scope="session")
-def image_archive(tmp_path_factory: pytest.TempPathFactory) -> Path:
-    """SIDEFLAKE_IMAGE_TAR names an archive of the image; without it, the Dockerfile is built."""
-    if given := os.environ.get("SIDEFLAKE_IMAGE_TAR"):
-        return Path(given).resolve(strict=True)
-    archive = tmp_path_factory.mktemp("image") / "image.tar"
-    subprocess.run([ROOT / "tests/cluster/build-image", IMAGE, archive], check=True)
-    return archive
 
 
 @pytest.fixture(scope="session")

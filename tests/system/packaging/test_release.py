@@ -15,9 +15,7 @@ import pytest
 
 from clients.packages import VERSION
 from harness import ROOT, binary, environment
-from node.conftest import image_archive
 
-__all__ = ["image_archive"]
 PROCESSOR = platform.machine()
 NPM_CPU = {"x86_64": "x64", "aarch64": "arm64"}[PROCESSOR]
 PROGRAM = f"sideflake-{VERSION}-linux-{PROCESSOR}"
