@@ -4,7 +4,7 @@ replicas: 2
 image: ""
 args: [next, order, --every, 1s]
 # The generators that the app uses. Its start waits for these and no others.
-generators: [order, invoice]
+generators: [order, ticket]
 
 sideflake:
   image:
@@ -17,7 +17,7 @@ sideflake:
     machine_ids: 0-63
     generators:
       order: {kind: dated, prefix: ORDER, timezone: Europe/Warsaw}
-      invoice: {kind: counter, start: 10000000}
+      ticket: {kind: counter, start: 10000000}
   # The app keeps its own service account.
   clients:
-    - {serviceAccount: "{{ .Release.Name }}", generators: [order, invoice]}
+    - {serviceAccount: "{{ .Release.Name }}", generators: [order, ticket]}

@@ -1,4 +1,4 @@
-//! The pattern of a dated ID, such as `INV/{yyyy}/{MM}/{n}`.
+//! The pattern of a dated ID, such as `ORD/{yyyy}/{MM}/{n}`.
 
 use super::wrapping::is_literal;
 use crate::refusal::quoted;

@@ -63,7 +63,7 @@ pub(super) fn all(needs: &Needs, now: UnixMs) -> Result<Vec<Candidate>, String> 
         sizer.counter("counter36", "{kind: counter, encoding: base36}", 36),
         sizer.ticket(),
         sizer.dated("dated", "", DAY_SECONDS, "a day"),
-        sizer.dated("invoice", r#", pattern: "INV/{yyyy}/{MM}/{n}""#, 31.0 * DAY_SECONDS, "a month"),
+        sizer.dated("monthly", r#", pattern: "ORD/{yyyy}/{MM}/{n}""#, 31.0 * DAY_SECONDS, "a month"),
         random,
         hash,
     ])

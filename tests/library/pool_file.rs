@@ -218,7 +218,7 @@ fn likely_slips_get_a_warning() {
 
 #[test]
 fn the_examples_of_the_manual_are_valid() {
-    for page in [include_str!("../../docs/pool-file.md"), include_str!("../../docs/kinds.md")] {
+    for page in [include_str!("../../docs/pool-file.md"), include_str!("../../docs/migrating.md")] {
         let examples: Vec<_> = page.split("```").filter_map(|block| block.strip_prefix("yaml\n")).collect();
         assert!(!examples.is_empty());
         examples.iter().for_each(|example| assert_eq!(warnings(example), ""));

@@ -130,7 +130,7 @@ def test_an_app_chart_adds_the_sidecar_in_an_upgrade(space: Space, tmp_path: Pat
     orders = [each for pod in pods for each in space.ids(pod, "order")]
     assert len(set(orders)) == 2000
     assert all(order.startswith("ORDER_") for order in orders)
-    assert min(int(each) for pod in pods for each in space.ids(pod, "invoice")) >= 10_000_000
+    assert min(int(each) for pod in pods for each in space.ids(pod, "ticket")) >= 10_000_000
 
 
 def test_the_plain_manifests_apply_in_any_namespace(space: Space, tmp_path: Path) -> None:
