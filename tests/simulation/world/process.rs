@@ -46,7 +46,7 @@ pub struct Host {
 pub(super) enum Program {
     Sidecar(Box<Sidecar>),
     Command(Command),
-    Ended(Option<Finished>),
+    Ended(Option<Box<Finished>>),
 }
 
 impl World {
@@ -95,7 +95,7 @@ impl World {
     pub fn finish(&mut self, process: Process) -> Finished {
         self.run_until("a command to end", |world| !world.is_running(process));
         let Program::Ended(finished) = &mut self[process].program else { unreachable!() };
-        finished.take().expect("the command was not killed")
+        *finished.take().expect("the command was not killed")
     }
 
     /// SIGKILL. Its writes may still arrive.
@@ -105,7 +105,9 @@ impl World {
 
     pub(super) fn end(&mut self, process: Process, finished: Option<Finished>) {
         self.note(|| format!("{process} ends: {:?}", finished.as_ref().map(|result| result.as_ref().map(drop))));
-        if let Program::Sidecar(sidecar) = std::mem::replace(&mut self[process].program, Program::Ended(finished)) {
+        if let Program::Sidecar(sidecar) =
+            std::mem::replace(&mut self[process].program, Program::Ended(finished.map(Box::new)))
+        {
             self[process].highest_used = sidecar.highest_used;
         }
         self.abandon_calls(process);
