@@ -134,6 +134,26 @@ fn a_mend_may_lack_unused_codes_and_its_own_loss_is_noticed() {
 }
 
 #[test]
+fn a_mend_replaces_the_mark_that_a_sidecar_has_read() {
+    let mut world = pool(SETTINGS);
+    world.lose_noted_writes();
+    let sidecar = world.newcomer();
+    assert_eq!(world.refusals(sidecar), FROZEN);
+    world.command(Order::Thaw("link".parse().unwrap())).unwrap();
+    world.run(600);
+    assert!(world.codes(sidecar, 1).is_ok());
+}
+
+#[test]
+fn apply_hides_no_loss() {
+    let mut world = pool(SETTINGS);
+    world.lose_noted_writes();
+    world.apply_checked(false).unwrap();
+    let sidecar = world.newcomer();
+    assert_eq!(world.refusals(sidecar), FROZEN);
+}
+
+#[test]
 fn a_list_that_spans_two_histories_mends_nothing() {
     let mut world = pool(SETTINGS);
     let backup = world.redis.primary.keys.clone();
@@ -146,6 +166,16 @@ fn a_list_that_spans_two_histories_mends_nothing() {
         world.land(call, Fate::Answered);
     }
     assert!(world.finish(command).is_err());
+}
+
+#[test]
+fn listed_codes_are_in_the_mark_before_any_sidecar_runs() {
+    let mut world = pool(SETTINGS);
+    let backup = world.redis.primary.keys.clone();
+    world.command(Order::AdvancePast("link".parse().unwrap(), vec![Id::new(b"abcdef")])).unwrap();
+    world.redis.restore(&backup);
+    let sidecar = world.newcomer();
+    assert_eq!(world.codes(sidecar, 1), Err(Code::CounterFrozen));
 }
 
 #[test]

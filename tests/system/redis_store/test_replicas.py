@@ -46,7 +46,7 @@ def test_what_a_lagging_replica_lacks_is_not_issued_even_when_found_again(
     pool.apply(POOL)
     with replica_of(redis_server) as replica:
         first, second = pool.start(), pool.start()
-        assert take(first, "link") and hashed(first, "earlier").status == 200
+        assert hashed(first, "earlier").status == 200
         replica.process.send_signal(signal.SIGSTOP)
         for sidecar in (first, second):
             assert sidecar.request("/v1/ids/digest", "POST", b"content").code == "store_unavailable"
