@@ -165,15 +165,15 @@ impl<S: Store> Admin<'_, S> {
         draft.check(options)?;
         self.pass_mark(&draft.address, draft.before.as_ref(), &mut draft.targets).await?;
         let after = if options.dry_run {
-            draft.raised(draft.before.clone(), &draft.with_floors(&draft.record))?
+            draft.raised(draft.before.clone(), &draft.with_minimums(&draft.record))?
         } else {
-            // The floor goes first, so that the counter never runs again without it.
+            // The minimum goes first, so that the counter never runs again without it.
             self.revise(&Address::Pool, |found| {
                 let Some(Record::Pool(stored)) = found else { return Err(AdminError::NoPool) };
                 if draft.needs_mending() && stored.is_handed_over && !draft.record.is_handed_over {
                     return Err(draft.changed_meanwhile());
                 }
-                Ok(Some(Record::Pool(Rc::new(draft.with_floors(&stored)))))
+                Ok(Some(Record::Pool(Rc::new(draft.with_minimums(&stored)))))
             })
             .await?;
             let record = self.pool().await?;
@@ -181,7 +181,7 @@ impl<S: Store> Admin<'_, S> {
                 let stored = if let Some(Record::Counter(counter)) = found { counter } else { None };
                 let mut counter = draft.raised(stored, &record)?;
                 counter.is_durable |=
-                    draft.spec.kind.counter_store() == Some(CounterStore::Redis) && self.store.is_stated_durable();
+                    draft.spec.kind.counter_store() == Some(CounterStore::External) && self.store.is_stated_durable();
                 Ok(Some(Record::Counter(Some(counter))))
             };
             self.revise(&draft.address, raised).await?.counter().ok_or(AdminError::NoPool)?.0
@@ -230,7 +230,7 @@ impl Draft<'_> {
     fn reached(&self, lane: Lane) -> u64 {
         let next = self.before.as_ref().and_then(|counter| counter.next.get(&lane).copied());
         let start = self.spec.kind.blocks().map_or(0, |blocks| blocks.start);
-        next.unwrap_or(0).max(start).max(self.record.floor(self.name, lane))
+        next.unwrap_or(0).max(start).max(self.record.minimum(self.name, lane))
     }
 
     fn aim_at(&mut self, kind: &BlockKind, value: u64, day: Option<Date>, paced: u64) -> Result<(), AdminError> {
@@ -248,15 +248,15 @@ impl Draft<'_> {
         Ok(())
     }
 
-    fn with_floors(&self, record: &PoolRecord) -> PoolRecord {
+    fn with_minimums(&self, record: &PoolRecord) -> PoolRecord {
         let mut record = record.clone();
         let closed = self.before.as_ref().and_then(|counter| counter.closed);
-        record.floors.retain(|(generator, lane), _| generator != self.name || lane.is_none() || *lane > closed);
-        self.targets.iter().for_each(|(lane, value)| record.raise_floor(self.name, *lane, *value));
+        record.minimums.retain(|(generator, lane), _| generator != self.name || lane.is_none() || *lane > closed);
+        self.targets.iter().for_each(|(lane, value)| record.raise_minimum(self.name, *lane, *value));
         record
     }
 
-    /// What becomes of the `stored` counter under the floors of `record`.
+    /// What becomes of the `stored` counter under the minimums of `record`.
     fn raised(&self, stored: Option<Counter>, record: &PoolRecord) -> Result<Counter, AdminError> {
         let seen = self.before.as_ref().and_then(|counter| counter.frozen);
         // Only a freeze that the objections have covered may be lifted.
@@ -281,8 +281,8 @@ impl Draft<'_> {
             self.pulse.iter().for_each(|pulse| pulse.forgive(&mut counter));
             counter.close(self.today.and_then(|today| today.yesterday().ok()));
         }
-        let floors = record.floors.iter().filter(|((generator, _), _)| generator == self.name);
-        floors.for_each(|((_, lane), floor)| counter.raise(*lane, *floor));
+        let minimums = record.minimums.iter().filter(|((generator, _), _)| generator == self.name);
+        minimums.for_each(|((_, lane), minimum)| counter.raise(*lane, *minimum));
         Ok(counter)
     }
 

@@ -95,8 +95,8 @@ impl<S: Store> Admin<'_, S> {
         let reachable = if source.is_some() { pool.clone() } else { self.within_reach(&pool) };
         let objects = self.read_all(&objects_of(&reachable)).await?;
         let is_orphan = |(address, reply): &(Address, Reply)| match (source, address, &reply.found) {
-            // It is the source's own in a shared Redis, or an interrupted import has raised it.
-            (Some(export), Address::Counter(name, CounterStore::Redis), _) if export.counters.contains_key(name) => {
+            // It is the source's own in a shared external store, or an interrupted import has raised it.
+            (Some(export), Address::Counter(name, CounterStore::External), _) if export.counters.contains_key(name) => {
                 false
             }
             (Some(_), _, Some((Record::Lease(Lease { holder: None, ceiling: Some(_) }), _))) => false,

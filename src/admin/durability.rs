@@ -38,13 +38,15 @@ impl<S: Store> Admin<'_, S> {
     async fn check_durability(&self, pools: impl IntoIterator<Item = &Pool>) -> Result<Vec<String>, AdminError> {
         let Some(name) = pools.into_iter().flat_map(external).next() else { return Ok(Vec::new()) };
         let audit = match self.store.audit().await {
-            Err(error) if !self.store.has_redis() => Err(AdminError::Invalid(format!("generators.{name}: {error}")))?,
+            Err(error) if !self.store.has_external() => {
+                Err(AdminError::Invalid(format!("generators.{name}: {error}")))?
+            }
             audit => audit?,
         };
         if let Some(objection) = audit.objection {
             return Err(AdminError::Unsafe(objection));
         }
-        let history = self.read(&Address::Counter(name.clone(), CounterStore::Redis)).await?.history;
+        let history = self.read(&Address::Counter(name.clone(), CounterStore::External)).await?.history;
         if history.is_none() && !self.store.is_stated_durable() {
             return Err(AdminError::Unsafe(Mark::NEEDS_HISTORY.into()));
         }

@@ -61,7 +61,7 @@ impl<S: Store> Admin<'_, S> {
         }
         record.is_handed_over |= request.is_none();
         let stored = self.swap(&Address::Pool, Some(version), Record::Pool(Rc::new(record.clone()))).await?.pool();
-        // A counter in Redis may be the one of the cluster that took over, so it is frozen only where that is needed.
+        // A counter in the external store may be that of the cluster that took over, so it is frozen only if needed.
         if record.is_handed_over && (request.is_none() || trial.granted().has_shards()) {
             self.freeze_counters(&stored, &record).await?;
         }

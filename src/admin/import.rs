@@ -68,7 +68,7 @@ impl<S: Store> Admin<'_, S> {
             let previous = self.checked(&stored).await?;
             if let Some(record) = previous.as_ref().filter(|it| it.ownership.imported.as_ref() == Some(&request.token))
             {
-                // A repeated export freezes a counter again that both clusters have in one Redis.
+                // A repeated export freezes a counter again that both clusters have in one external store.
                 self.settle_counters(&stored, &record.pool, record.is_handed_over, Some(export)).await?;
                 return Ok(Report { pool: record.pool.clone(), created: false, changes: vec![], warnings: vec![] });
             }
@@ -151,7 +151,7 @@ impl<S: Store> Admin<'_, S> {
 
     async fn check_codes_shared(&self, export: &Export) -> Result<(), AdminError> {
         for (name, generator) in &export.record.pool.generators {
-            let address = Address::Counter(name.clone(), CounterStore::Redis);
+            let address = Address::Counter(name.clone(), CounterStore::External);
             if generator.kind.checked_shape().is_some() && self.read(&address).await?.counter().is_none() {
                 return Err(AdminError::Unsafe(format!(
                     "the codes that {name} has claimed are not in this Redis; use the source's Redis, pool name and namespace"

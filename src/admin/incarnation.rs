@@ -74,9 +74,9 @@ impl<S: Store> Admin<'_, S> {
         self.check_original(stored).await?;
         let Some(mut record) = stored.as_ref().map(|(record, _)| PoolRecord::clone(record)) else { return Ok(None) };
         let mut counters = objects_of(&self.within_reach(&record.pool));
-        // Redis is asked only if the pool's own store has no counter that could tell.
+        // The external store is asked only if the pool's own store has no counter that could tell.
         let has_own = counters.iter().any(|address| matches!(address, Address::Counter(_, CounterStore::Pool)));
-        let home = if has_own { CounterStore::Pool } else { CounterStore::Redis };
+        let home = if has_own { CounterStore::Pool } else { CounterStore::External };
         counters.retain(
             |it| matches!(it, Address::Counter(_, store) if *store == home && record.may_show_old_freeze(home)),
         );

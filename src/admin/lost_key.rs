@@ -89,7 +89,7 @@ impl KeyChoice {
                 )));
             }
             record.pool.generators.remove(&name);
-            record.floors.retain(|(generator, _), _| *generator != name);
+            record.minimums.retain(|(generator, _), _| *generator != name);
             changes.push(format!("generators.{name}: removed with its key; take it out of the pool file"));
         }
         if record.pool.generators.is_empty() {

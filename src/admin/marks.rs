@@ -14,7 +14,7 @@ impl<S: Store> Admin<'_, S> {
     pub(super) async fn start_marks(&self, pool: &Pool) -> Result<Vec<String>, AdminError> {
         let (mut warnings, is_durable) = (Vec::new(), self.store.is_stated_durable());
         for name in external(pool) {
-            let address = Address::Counter(name.clone(), CounterStore::Redis);
+            let address = Address::Counter(name.clone(), CounterStore::External);
             let confirmed = self.store.call(&Call::Amend(address.clone(), Amendment::CountReplicas)).await?;
             self.revise(&address, |found| match found {
                 Some(Record::Counter(Some(counter))) => {
@@ -66,7 +66,7 @@ impl<S: Store> Admin<'_, S> {
         counter: Option<&Counter>,
         targets: &mut BTreeMap<Lane, u64>,
     ) -> Result<(), StoreError> {
-        let Address::Counter(name, CounterStore::Redis) = address else { return Ok(()) };
+        let Address::Counter(name, CounterStore::External) = address else { return Ok(()) };
         let Some((mark, _)) = self.read(&Address::Mark(name.clone())).await?.mark() else { return Ok(()) };
         for (lane, reached) in counter.map_or(mark.reached.clone(), |counter| mark.shortfalls(counter).collect()) {
             let target = targets.entry(lane).or_default();
@@ -78,5 +78,5 @@ impl<S: Store> Admin<'_, S> {
 
 pub(super) fn external(pool: &Pool) -> impl Iterator<Item = &Name> {
     let generators = pool.generators.iter();
-    generators.filter(|(_, each)| each.kind.counter_store() == Some(CounterStore::Redis)).map(|(name, _)| name)
+    generators.filter(|(_, each)| each.kind.counter_store() == Some(CounterStore::External)).map(|(name, _)| name)
 }

@@ -119,7 +119,7 @@ impl<S: Store> Admin<'_, S> {
     ) -> Result<(), AdminError> {
         let shard = pool.shard;
         for (name, generator) in &pool.generators {
-            // Registered codes have no shard and no freeze: clusters share them.
+            // Claimed codes have no shard and no freeze: clusters share them.
             let Some(blocks) = generator.kind.blocks() else { continue };
             let address = Address::Counter(name.clone(), blocks.store);
             until_settled(async || {
@@ -133,16 +133,16 @@ impl<S: Store> Admin<'_, S> {
                         counter.shard
                     )));
                 }
-                // A new counter that has been used is another cluster's, in a Redis that both share.
+                // A new counter that has been used is another cluster's, in an external store that both share.
                 let is_new = !counter.used && !version.is_copy(&counter.incarnation);
                 if is_new && !stored.as_ref().is_some_and(|(previous, _)| previous.lists(&address)) {
                     counter.frozen = is_frozen.then_some(Frozen::Exported);
                 }
                 if let Some(export) = source {
-                    // This cluster's own freeze has ended, or it is the source's, in a Redis that both share.
+                    // This cluster's own freeze has ended, or it is the source's, in an external store that both share.
                     counter.frozen.take_if(|why| *why == Frozen::Exported && !is_frozen);
                     counter.close(export.counters.get(name).and_then(|exported| exported.closed));
-                    export.marks(name).for_each(|(lane, mark)| counter.raise(lane, mark));
+                    export.reached(name).for_each(|(lane, value)| counter.raise(lane, value));
                 }
                 // The freeze that was read must not be one that came after this command's reading of the record.
                 if counter.frozen != found.frozen

@@ -47,9 +47,11 @@ pub struct Resumed {
 
 impl<S: Store> Admin<'_, S> {
     pub(super) async fn rebuild(&self, plan: &Rebuild<'_>, addresses: &[Address]) -> Result<Rebuilt, AdminError> {
-        let (in_redis, addresses): (Vec<_>, Vec<_>) =
-            addresses.iter().cloned().partition(|address| matches!(address, Address::Counter(_, CounterStore::Redis)));
-        let in_redis = self.read_all(&in_redis).await?;
+        let (external, addresses): (Vec<_>, Vec<_>) = addresses
+            .iter()
+            .cloned()
+            .partition(|address| matches!(address, Address::Counter(_, CounterStore::External)));
+        let external = self.read_all(&external).await?;
         if addresses.is_empty() {
             return Ok(Rebuilt::default());
         }
@@ -93,8 +95,8 @@ impl<S: Store> Admin<'_, S> {
         if pulse.is_some() && !is_live && !is_intact && !plan.dry_run {
             self.clear_pulse_holder().await?;
         }
-        // A backup that holds the pool may well hold its Redis too, and nothing there shows a copy.
-        for (address, reply) in in_redis.iter().filter(|_| plan.is_copy && !is_intact) {
+        // A backup that holds the pool may well hold its external store too, and nothing there shows a copy.
+        for (address, reply) in external.iter().filter(|_| plan.is_copy && !is_intact) {
             if let (Address::Counter(name, _), Some((counter, _))) = (address, reply.clone().counter()) {
                 let frozen = counter.frozen.or(Some(Frozen::Lost));
                 rebuilt.frozen.push(name.clone());
@@ -169,7 +171,7 @@ impl Rebuild<'_> {
         (ceiling > lease.ceiling).then_some(Lease { holder: None, ceiling })
     }
 
-    /// The most that the stored counter, the export and the floors know.
+    /// The most that the stored counter, the export and the minimums know.
     fn last_known(&self, name: &Name, reply: &Reply) -> Counter {
         let pool = &self.record.pool;
         let stored = reply.clone().counter().map(|(counter, _)| counter);
@@ -184,8 +186,8 @@ impl Rebuild<'_> {
             counter.usage.peak = counter.usage.peak.max(known.usage.recent_peak());
             counter.usage.window_start = counter.usage.window_start.max(known.usage.window_start);
         }
-        let floors = self.record.floors.iter().filter(|((generator, _), _)| generator == name);
-        floors.for_each(|((_, lane), floor)| counter.raise(*lane, *floor));
+        let minimums = self.record.minimums.iter().filter(|((generator, _), _)| generator == name);
+        minimums.for_each(|((_, lane), minimum)| counter.raise(*lane, *minimum));
         counter
     }
 

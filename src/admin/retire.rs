@@ -21,12 +21,12 @@ impl<S: Store> Admin<'_, S> {
                 return Ok(!generator.is_retired);
             }
             record.pool.generators.insert(name.clone(), generator.retired());
-            // Whoever mends the counter later may list only the IDs of its successor. In Redis, the mark does this.
+            // Whoever mends the counter later may list only the IDs of its successor. Elsewhere, the mark does this.
             if generator.kind.counter_store() == Some(CounterStore::Pool)
                 && let Some((counter, _)) =
                     self.read(&Address::Counter(name.clone(), CounterStore::Pool)).await?.counter()
             {
-                counter.next.into_iter().for_each(|(lane, next)| record.raise_floor(name, lane, next));
+                counter.next.into_iter().for_each(|(lane, next)| record.raise_minimum(name, lane, next));
             }
             self.swap(&Address::Pool, Some(version), Record::Pool(Rc::new(record))).await?;
             Ok(true)
@@ -34,13 +34,13 @@ impl<S: Store> Admin<'_, S> {
         .await
     }
 
-    /// The part of `pool` whose objects `apply` looks after. Retired generators alone do not make it need a Redis.
+    /// The part of `pool` whose objects `apply` looks after. Retired generators alone need no external store.
     pub(super) fn within_reach(&self, pool: &Pool) -> Pool {
         let mut pool = pool.clone();
         pool.generators.retain(|_, generator| {
-            self.store.has_redis()
+            self.store.has_external()
                 || !generator.is_retired
-                || generator.kind.counter_store() != Some(CounterStore::Redis)
+                || generator.kind.counter_store() != Some(CounterStore::External)
         });
         pool
     }

@@ -65,7 +65,7 @@ impl PulseReading {
         self.doubts().last.is_some_and(|last| self.time.min(self.own_time).since(last) <= CATCHING_UP)
     }
 
-    /// The silence that `counter` has yet to skip for. Redis is not restored with the pool's store.
+    /// The silence that `counter` has yet to skip for. The external store is not restored with the pool's store.
     pub fn unanswered(&self, kind: &Kind, counter: &Counter) -> Duration {
         let doubts = self.doubts();
         let pulse = doubts.pulse.filter(|_| kind.counter_store() == Some(CounterStore::Pool));

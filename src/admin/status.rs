@@ -52,7 +52,7 @@ impl<S: Store> Admin<'_, S> {
         };
         let addresses = objects_of(&record.pool);
         let records = concurrently(&addresses, async |address| match (self.read_as_stored(address).await, address) {
-            (Err(error), Address::Counter(_, CounterStore::Redis)) => Ok(Err(error)),
+            (Err(error), Address::Counter(_, CounterStore::External)) => Ok(Err(error)),
             (outcome, _) => outcome.map(|reply| Ok(reply.found)),
         })
         .await?;

@@ -80,8 +80,8 @@ fn lines(report: &Recovered, flags: &str) -> Vec<String> {
             Some(_) => "the present period's highest; if it has none, --to 0",
             None => "the highest is enough",
         };
-        let is_in_redis = kind.counter_store() == Some(CounterStore::Redis);
-        let unless = if is_in_redis { "; --to 0 if Redis itself was neither restored nor lost" } else { "" };
+        let is_external = kind.counter_store() == Some(CounterStore::External);
+        let unless = if is_external { "; --to 0 if Redis itself was neither restored nor lost" } else { "" };
         lines.push(format!("{}  # {needed}{unless}", advance(name)));
     }
     lines

@@ -31,7 +31,7 @@ impl Engine {
     pub(super) fn dequeue(&mut self) -> Option<Task> {
         while !self.queued.is_empty() {
             let open =
-                [CounterStore::Pool, CounterStore::Redis].map(|store| Some(store).filter(|it| !self.is_busy(*it)));
+                [CounterStore::Pool, CounterStore::External].map(|store| Some(store).filter(|it| !self.is_busy(*it)));
             let (start, count) = (self.rng.random_range(0..self.queued.len()), self.queued.len());
             let mut places = (0..count).map(|step| (start + step) % count);
             let place = places.find(|place| open.contains(&self.store_of(self.queued[*place])))?;

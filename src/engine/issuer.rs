@@ -70,7 +70,7 @@ impl Issuer {
             Kind::Chance(kind) => Supply::Chance(kind.start()),
             Kind::Check(kind) => Supply::Check(ClaimKeeper::new(name, &kind.shape, &spec.wrapping, seed).into()),
         };
-        let is_external = spec.kind.counter_store() == Some(CounterStore::Redis);
+        let is_external = spec.kind.counter_store() == Some(CounterStore::External);
         Self {
             name: name.clone(),
             spec: spec.clone(),

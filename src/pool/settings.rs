@@ -204,7 +204,7 @@ fn checked(reader: &mut Reader, candidates: Candidates) -> Option<Kind> {
 fn blocks(reader: &mut Reader, default_start: &str, space: Option<u64>) -> Option<Blocks> {
     let start = reader.number("start", Some(default_start), 0..=space.unwrap_or(COUNTER_SPACE) - 1);
     let min_size = reader.number("block", Some("100"), 1..=1_000_000_000);
-    let store = reader.choice("store", &[("pool", CounterStore::Pool), ("redis", CounterStore::Redis)]);
+    let store = reader.choice("store", &[("pool", CounterStore::Pool), ("redis", CounterStore::External)]);
     Some(Blocks { start: start?, space: space?, min_size: min_size?, store: store? })
 }
 

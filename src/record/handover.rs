@@ -56,8 +56,8 @@ impl PoolRecord {
             pool: _,
             unknown_generators: _,
             key_fingerprint: _,
-            // Through `Export::marks` and `Export::may_lack_generators`.
-            floors: _,
+            // Through `Export::reached` and `Export::may_lack_generators`.
+            minimums: _,
             may_lack_generators: _,
             // These are about the source's own store and counters.
             incarnation: _,
@@ -89,7 +89,7 @@ impl PoolRecord {
             self.unknown_settings.of_pool.entry(key).or_insert_with(|| value.clone());
         }
         for name in export.counters.keys() {
-            export.marks(name).for_each(|(lane, mark)| self.raise_floor(name, lane, mark));
+            export.reached(name).for_each(|(lane, value)| self.raise_minimum(name, lane, value));
         }
     }
 
@@ -119,11 +119,11 @@ impl PoolRecord {
 }
 
 impl Export {
-    /// The values that the target must not go below. The source's counter may lag behind its floors.
-    pub fn marks(&self, name: &Name) -> impl Iterator<Item = (Lane, u64)> {
+    /// The values that the target must not go below. The source's counter may lag behind its minimums.
+    pub fn reached(&self, name: &Name) -> impl Iterator<Item = (Lane, u64)> {
         let mut counter = self.counters.get(name).cloned();
-        for ((_, lane), floor) in self.record.floors.iter().filter(|((generator, _), _)| generator == name) {
-            counter.iter_mut().for_each(|counter| counter.raise(*lane, *floor));
+        for ((_, lane), minimum) in self.record.minimums.iter().filter(|((generator, _), _)| generator == name) {
+            counter.iter_mut().for_each(|counter| counter.raise(*lane, *minimum));
         }
         counter.into_iter().flat_map(|counter| counter.next)
     }

@@ -32,7 +32,7 @@ pub struct PoolRecord {
     pub created: Option<Date>,
     /// Set by `advance` and `import`. Sidecars drop the values that they hold below these.
     #[serde(default, rename = "floor", with = "values")]
-    pub floors: BTreeMap<(Name, Lane), u64>,
+    pub minimums: BTreeMap<(Name, Lane), u64>,
     #[serde(flatten, skip_deserializing)]
     pub ownership: Ownership,
     /// `export --freeze` has stopped this pool's counters, later ones too.
@@ -80,7 +80,7 @@ impl PoolRecord {
         let StoredSettings { pool, unknown: unknown_settings, unknown_generators } =
             StoredSettings::read(&settings.ok_or_else(|| fields::damaged("pool"))?)
                 .map_err(|problems| format!("this sideflake cannot use its settings; upgrade it:{problems}"))?;
-        // The floors of a later version's generator may have another form.
+        // The minimums of a later version's generator may have another form.
         let generator_of = |name: &str| Some(name.strip_prefix("floor.")?.split('.').next()?.to_owned());
         let mut known = fields.clone();
         known.retain(|name, _| generator_of(name).is_none_or(|it| !unknown_generators.contains_key(it.as_str())));
@@ -113,7 +113,7 @@ impl PoolRecord {
             Address::Pool | Address::Key | Address::Pulse => true,
             Address::Lease(machine) => self.pool.machine_ids.contains(*machine),
             Address::Counter(name, store) => self.counter_store(name) == Some(*store),
-            Address::Mark(name) => self.counter_store(name) == Some(CounterStore::Redis),
+            Address::Mark(name) => self.counter_store(name) == Some(CounterStore::External),
         }
     }
 
@@ -128,18 +128,18 @@ impl PoolRecord {
         Lease::unheld(self.ownership.freed.values().copied().fold(reachable, UnixMs::max))
     }
 
-    pub fn floor(&self, generator: &Name, lane: Lane) -> u64 {
-        self.floors.get(&(generator.clone(), lane)).copied().unwrap_or(0)
+    pub fn minimum(&self, generator: &Name, lane: Lane) -> u64 {
+        self.minimums.get(&(generator.clone(), lane)).copied().unwrap_or(0)
     }
 
     /// The lowest value of a lane that is not known to be reserved or ruled out.
     pub fn lowest_free(&self, generator: &Name, kind: &BlockKind, counter: &Counter, lane: Lane) -> u64 {
-        counter.next.get(&lane).copied().unwrap_or(0).max(self.floor(generator, lane)).max(kind.blocks.start)
+        counter.next.get(&lane).copied().unwrap_or(0).max(self.minimum(generator, lane)).max(kind.blocks.start)
     }
 
-    pub fn raise_floor(&mut self, generator: &Name, lane: Lane, value: u64) {
-        let floor = self.floors.entry((generator.clone(), lane)).or_default();
-        *floor = value.max(*floor);
+    pub fn raise_minimum(&mut self, generator: &Name, lane: Lane, value: u64) {
+        let minimum = self.minimums.entry((generator.clone(), lane)).or_default();
+        *minimum = value.max(*minimum);
     }
 
     /// A generator that one of the `earlier` records has cannot be taken out, so it is not judged again.

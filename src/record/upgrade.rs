@@ -40,7 +40,7 @@ impl PoolRecord {
     }
 
     /// Whether this counter would show a freeze by 0.1.0, which left the record alone. A cluster that was imported may
-    /// share a Redis with its source, and then a freeze there is the source's.
+    /// share an external store with its source, and then a freeze there is the source's.
     pub fn may_show_old_freeze(&self, store: CounterStore) -> bool {
         let Ownership { owned, grants, freed, imported, .. } = &self.ownership;
         let is_first = *owned == Share::all() && freed.is_empty();

@@ -69,8 +69,8 @@ impl Stock {
         }
     }
 
-    pub fn drop_below(&mut self, floor: u64) {
-        let below = |block: &Block| floor.saturating_sub(block.first).div_ceil(block.stride).min(block.count);
+    pub fn drop_below(&mut self, minimum: u64) {
+        let below = |block: &Block| minimum.saturating_sub(block.first).div_ceil(block.stride).min(block.count);
         self.take(self.blocks.iter().map(below).sum(), drop);
     }
 }

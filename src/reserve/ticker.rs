@@ -132,8 +132,8 @@ impl Ticker {
     fn quiet_start(&self, tick: Tick, needed: u32, rng: &mut impl Rng) -> u32 {
         let previous = if self.last.is_some_and(|last| last.tick.next() == tick) { self.taken_in_tick } else { 0 };
         // Running out of a long tick would mean a long wait.
-        let floor = if self.grid.tick_length() > MAX_LAG { self.grid.sequences / 2 } else { 0 };
-        rng.random_range(0..=self.grid.sequences.saturating_sub(floor.max(needed + 2 * previous)))
+        let room = if self.grid.tick_length() > MAX_LAG { self.grid.sequences / 2 } else { 0 };
+        rng.random_range(0..=self.grid.sequences.saturating_sub(room.max(needed + 2 * previous)))
     }
 }
 

@@ -30,7 +30,7 @@ pub trait Store {
         false
     }
 
-    fn has_redis(&self) -> bool {
+    fn has_external(&self) -> bool {
         true
     }
 
@@ -78,7 +78,7 @@ impl Stores {
     /// The kind of store that holds `address`, as a metric label.
     pub fn name_of(&self, address: &Address) -> &'static str {
         match (address, &self.pool) {
-            (Address::Counter(_, CounterStore::Redis), _) => "redis",
+            (Address::Counter(_, CounterStore::External), _) => "redis",
             (_, PoolStore::Kubernetes(_)) => "kubernetes",
             (_, PoolStore::Local(_)) => "local",
         }
@@ -97,7 +97,7 @@ impl Stores {
         }
         let routed = async {
             match (call.address(), &self.pool) {
-                (Address::Counter(name, CounterStore::Redis), _) => self.redis()?.call(name, call).await,
+                (Address::Counter(name, CounterStore::External), _) => self.redis()?.call(name, call).await,
                 // Boxed, or each claim would carry the room for this call.
                 (_, PoolStore::Kubernetes(store)) => Box::pin(store.call(call)).await,
                 (_, PoolStore::Local(store)) => store.call(call).await,
@@ -132,7 +132,7 @@ impl Store for Stores {
         matches!(self.pool, PoolStore::Local(_))
     }
 
-    fn has_redis(&self) -> bool {
+    fn has_external(&self) -> bool {
         self.redis.is_some()
     }
 

@@ -26,12 +26,12 @@ fn document(path: &str) -> Value {
 }
 
 fn pool_record() -> PoolRecord {
-    let floors = [("row", None, 5000), ("order", Some(date(2026, 12, 30)), 77)];
+    let minimums = [("row", None, 5000), ("order", Some(date(2026, 12, 30)), 77)];
     PoolRecord {
         longest_lease: Duration::from_secs(600),
         largest_skew: Duration::from_secs(30),
         key_fingerprint: "d5ed368092b265ff1aaa7b4c50480538".into(),
-        floors: floors.map(|(name, lane, floor)| ((name.parse().unwrap(), lane), floor)).into(),
+        minimums: minimums.map(|(name, lane, minimum)| ((name.parse().unwrap(), lane), minimum)).into(),
         ..PoolRecord::new(pool(&text("pool.yaml")), &key(), None)
     }
 }

@@ -53,7 +53,8 @@ pub struct Blocks {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum CounterStore {
     Pool,
-    Redis,
+    /// `store: redis`, and where all claims are.
+    External,
 }
 
 impl BlockKind {

@@ -1,4 +1,4 @@
-//! The kinds that are unique by check: each code is registered in Redis before it is issued.
+//! The kinds that are unique by check: each code is claimed in the external store before it is issued.
 
 use crate::id::code::Shape;
 

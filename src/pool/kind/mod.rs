@@ -87,7 +87,7 @@ impl Kind {
     pub fn counter_store(&self) -> Option<CounterStore> {
         match self {
             Self::Block(kind) => Some(kind.blocks.store),
-            Self::Check(_) => Some(CounterStore::Redis),
+            Self::Check(_) => Some(CounterStore::External),
             Self::Span(_) | Self::Chance(_) => None,
         }
     }

@@ -64,7 +64,7 @@ impl BlockKeeper {
                     let (stock, end) = (self.stocks.entry(lane).or_default(), counter.next[&lane]);
                     stock.add(Block::within(start, end, counter.shard));
                     stock.confirmed_end = end;
-                    stock.drop_below(self.record.floor(&self.name, lane));
+                    stock.drop_below(self.record.minimum(&self.name, lane));
                     (self.conflicts, self.demand.missed) = (0, 0);
                     self.count("ok");
                     self.events.extend(skip.map(Event::Skipped));

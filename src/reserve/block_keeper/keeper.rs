@@ -109,7 +109,7 @@ impl BlockKeeper {
         if !Rc::ptr_eq(&self.record, record) {
             (self.kind, self.blocks, self.idle_block) = (kind.clone(), kind.blocks, kind.idle_block());
             for (lane, stock) in &mut self.stocks {
-                stock.drop_below(record.floor(&self.name, *lane));
+                stock.drop_below(record.minimum(&self.name, *lane));
             }
             self.record = Rc::clone(record);
         }

@@ -212,6 +212,6 @@ impl ClaimKeeper {
     }
 
     fn address(&self) -> Address {
-        Address::Counter(self.name.clone(), CounterStore::Redis)
+        Address::Counter(self.name.clone(), CounterStore::External)
     }
 }

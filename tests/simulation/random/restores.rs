@@ -52,7 +52,7 @@ pub fn restore(run: &mut Schedule) -> Option<()> {
 /// Whether all that the pool record has gained is generators, machine IDs and advances.
 pub fn has_only_grown(then: &PoolRecord, now: &PoolRecord) -> bool {
     let mut grown =
-        PoolRecord { floors: now.floors.clone(), may_lack_generators: now.may_lack_generators, ..then.clone() };
+        PoolRecord { minimums: now.minimums.clone(), may_lack_generators: now.may_lack_generators, ..then.clone() };
     grown.pool = sideflake::pool::Pool { shard: then.pool.shard, ..now.pool.clone() };
     grown == *now
 }

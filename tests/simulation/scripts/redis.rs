@@ -300,7 +300,7 @@ fn the_first_claim_keeps_a_new_pool_off_the_key() {
 #[test]
 fn a_retired_generator_leaves_redis_alone() {
     let mut world = pool(SETTINGS);
-    let (sidecar, address) = (world.newcomer(), Address::Counter("link".parse().unwrap(), CounterStore::Redis));
+    let (sidecar, address) = (world.newcomer(), Address::Counter("link".parse().unwrap(), CounterStore::External));
     world.redis.down_until = i64::MAX;
     assert_eq!(world.codes(sidecar, 1), Err(Code::StoreUnavailable));
     world.command(Order::Retire("link".parse().unwrap())).unwrap();

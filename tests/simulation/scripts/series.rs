@@ -369,9 +369,9 @@ fn clusters_that_share_a_shard_split_it_before_the_second_one_counts() {
 }
 
 #[test]
-fn a_floor_that_the_counter_has_not_reached_moves_too() {
+fn a_minimum_that_the_counter_has_not_reached_moves_too() {
     let mut world = pool("");
-    world.edit_record(BLUE, |record| record.raise_floor(&"row".parse().unwrap(), None, 5000));
+    world.edit_record(BLUE, |record| record.raise_minimum(&"row".parse().unwrap(), None, 5000));
     world.hand(BLUE, GREEN, "machine_ids: 1", false);
     assert_eq!(world.clusters[GREEN].counter(&counter_of("row")).unwrap().next[&None], 5000);
 }

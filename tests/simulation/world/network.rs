@@ -208,7 +208,7 @@ impl World {
 }
 
 fn is_for_redis(call: &Call) -> bool {
-    matches!(call.address(), Address::Counter(_, CounterStore::Redis))
+    matches!(call.address(), Address::Counter(_, CounterStore::External))
 }
 
 fn unavailable() -> Outcome {
