@@ -21,7 +21,7 @@ pub struct GeneratorSpec {
     /// What its name has stood for before, oldest first.
     pub(super) earlier: Vec<GeneratorSpec>,
     /// Every setting in canonical form, defaults too, so that a later default cannot change a stored generator. A
-    /// setting that 0.1.0 lacks must be left out at its default, or 0.1.0's sidecars could not read the pool.
+    /// setting that was added later is left out at its default, since stored generators lack it.
     pub(super) fields: Mapping,
 }
 

@@ -75,7 +75,7 @@ impl<'a> Reader<'a> {
         }
     }
 
-    /// As `scalar`, for a setting that 0.1.0 lacks. Its default is not kept, so that 0.1.0 can still read the pool.
+    /// As `scalar`, but its default is not kept, so that a definition which was stored without it stays the same.
     pub fn addition<T, C: Into<Value>>(
         &mut self,
         key: &'static str,

@@ -190,7 +190,8 @@ impl Run {
     }
 
     fn keep(&mut self, generator: &str, answer: Result<Vec<Id>, Code>) -> Result<(), Code> {
-        assert!(self.needs_mending || answer != Err(Code::CounterFrozen), "a freeze with no loss: {generator}");
+        let has_lost = self.needs_mending || self.world.redis.was_deposed_frozen;
+        assert!(has_lost || answer != Err(Code::CounterFrozen), "a freeze with no loss: {generator}");
         answer.map(|ids| self.issued.entry(generator.parse().unwrap()).or_default().extend(ids))
     }
 

@@ -41,6 +41,8 @@ pub struct Redis {
     pub primary: Server,
     /// The primary before the last failover, with the processes that still reach it.
     pub deposed: Option<(Server, Vec<Process>)>,
+    /// Such a server does lack confirmed writes, so its callers are right to refuse until they reach the new one.
+    pub was_deposed_frozen: bool,
     /// Scripts may not run `INFO`.
     pub is_hidden: bool,
     pub down_until: Millis,
@@ -78,7 +80,11 @@ impl Redis {
     pub fn execute(&mut self, process: Process, call: &Call, now: Millis) -> Outcome {
         let unavailable = |cause: &str| Err(StoreError::Unavailable(cause.into()));
         let server = match &mut self.deposed {
-            Some((old, stragglers)) if stragglers.contains(&process) => old,
+            Some((old, stragglers)) if stragglers.contains(&process) => {
+                self.was_deposed_frozen |=
+                    matches!(call, Call::Swap { record: Record::Counter(Some(it)), .. } if it.frozen.is_some());
+                old
+            }
             _ if now < self.down_until => return unavailable("Redis is down"),
             _ => &mut self.primary,
         };
