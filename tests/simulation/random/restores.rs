@@ -33,7 +33,7 @@ pub fn restore(run: &mut Schedule) -> Option<()> {
         && has_only_grown(&then, &now)
         && has_steady_time(run)
         && has_moved_on(run, snapshot, pulse)
-        && [&then, &now].iter().all(|record| are_spares_unused(run, live, record, serves_at))
+        && [&then, &now].iter().all(|record| are_spares_unused(run, record, serves_at))
         && snapshot.addresses().all(|address| ran_within_peak(run, live, snapshot, address, serves_at) != Some(false));
     let snapshot = holds.then(|| snapshot.clone())?;
     run.has_lost_spans = true;
@@ -66,14 +66,12 @@ fn has_moved_on(run: &Schedule, snapshot: &Cluster, pulse: &Pulse) -> bool {
     })
 }
 
-fn are_spares_unused(run: &Schedule, live: &Cluster, record: &PoolRecord, serves_at: Millis) -> bool {
+fn are_spares_unused(run: &Schedule, record: &PoolRecord, serves_at: Millis) -> bool {
     let machines: &MachineIds = &record.pool.machine_ids;
     let skew = whole_millis(record.largest_skew);
     let mut spares = machines.iter().skip((machines.len() * 3 / 4).max(1));
-    // The reply to a claim may still be on its way.
-    let ceiling =
-        |machine| live.lease(machine).and_then(|it| it.ceiling).max(Some(run.world.ledger.highest_ceiling(machine)));
-    spares.all(|machine| ceiling(machine) < Some(UnixMs(serves_at - skew - SECOND)))
+    let ceiling = |machine| run.world.ledger.highest_ceiling(machine).max(run.world.ceiling_on_its_way(machine));
+    spares.all(|machine| ceiling(machine) < UnixMs(serves_at - skew - SECOND))
 }
 
 /// Whether a counter has risen by at most ten times the snapshot's peak for each `lease_duration`. A period counts

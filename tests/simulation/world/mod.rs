@@ -26,6 +26,7 @@ use rand::{RngExt, SeedableRng};
 pub use redis::{Keys, Redis, Replica};
 pub use sidecar::{Asked, Format};
 use sideflake::engine::{Jump, Notice, StoreCall};
+use sideflake::id::grid::MachineId;
 use sideflake::record::{Outcome, Record, Reply};
 use sideflake::reserve::{CALL_TIMEOUT, Event};
 use sideflake::time::UnixMs;
@@ -81,7 +82,7 @@ struct Scheduled {
 enum Due {
     Poll,
     Arrival(Request),
-    Answer { number: CallNumber, ticket: u64, outcome: Outcome },
+    Answer { number: CallNumber, ticket: u64, machine: Option<MachineId>, outcome: Outcome },
     Kill,
 }
 

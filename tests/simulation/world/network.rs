@@ -87,7 +87,9 @@ impl World {
     pub(super) fn send(&mut self, process: Process, number: CallNumber, call: Call, timeout: Duration) {
         self.calls += 1;
         let (ticket, trip) = (self.calls, self.trip());
-        self.schedule(timeout.as_millis() as Millis, process, Due::Answer { number, ticket, outcome: unavailable() });
+        let machine = if let Address::Lease(machine) = call.address() { Some(*machine) } else { None };
+        let time_out = Due::Answer { number, ticket, machine, outcome: unavailable() };
+        self.schedule(timeout.as_millis() as Millis, process, time_out);
         self.schedule(trip, process, Due::Arrival(Request { process, ticket: Some(ticket), call }));
     }
 
@@ -118,6 +120,17 @@ impl World {
         self.events.retain(|event| !matches!(event.due, Due::Arrival(_)));
         self.network.down_until = self.network.down_until.max(self.now + downtime);
         self.clusters[cluster].roll_back_to(snapshot);
+    }
+
+    /// The highest in any reply about this Lease that has not arrived yet.
+    pub fn ceiling_on_its_way(&self, lease: MachineId) -> UnixMs {
+        let ceilings = self.events.iter().filter_map(|event| match &event.due {
+            Due::Answer { machine, outcome: Ok(reply), .. } if *machine == Some(lease) => {
+                reply.clone().lease()?.0.ceiling
+            }
+            _ => None,
+        });
+        ceilings.max().unwrap_or_default()
     }
 
     pub fn random_fate(&mut self) -> Fate {
