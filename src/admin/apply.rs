@@ -111,13 +111,19 @@ impl<S: Store> Admin<'_, S> {
             ));
         }
         let is_listed = |address| previous.is_some_and(|record| record.lists(address));
-        let pulse = self.pulse_for_new_counters(&objects, &pool).await?;
+        if let Some(previous) = previous {
+            self.check_spares(previous, &pool).await?;
+        }
+        let pulse = self.pulse_for_new_counters(stored, &pool).await?;
         for (address, reply) in &objects {
             let Address::Counter(name, _) = address else { continue };
             if is_copied_counter(reply) || is_unset(reply) && is_listed(address) {
                 let warning = format!("the counter of {name} is lost; mend it with `sideflake advance {name}`");
                 warnings.extend((!pool.generators[name].is_retired).then_some(warning));
-            } else if is_unset(reply) && may_be_forgotten(address, stored, source, pulse.as_ref()) {
+            } else if !is_listed(address)
+                && !is_used(reply)
+                && may_be_forgotten(address, stored, source, pulse.as_ref())
+            {
                 warnings.push(format!(
                     "the counter of {name} is lost, because the pool may have been restored from before it was added. \
                      If it is new, run `sideflake advance {name} --to 0`. Otherwise give its IDs with --past-ids"

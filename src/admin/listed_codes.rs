@@ -2,7 +2,7 @@
 
 use super::advance::{AdvanceOptions, Advanced, Draft, Target};
 use super::list::{Line, Lines};
-use super::{Admin, AdminError};
+use super::{Admin, AdminError, until_settled};
 use crate::id::alphabet::Alphabet;
 use crate::pool::GeneratorSpec;
 use crate::record::{Address, Amendment, Call, Claim, Reply, StoreError};
@@ -45,12 +45,22 @@ impl<S: Store> Admin<'_, S> {
         };
         // Only now, so that a list that breaks off mends nothing. It must pass for the latest, whatever the clock says.
         if !options.dry_run {
+            self.outdate(&address).await?;
             let marked = self.read(&Address::Mark(name.clone())).await?.mark().map(|(mark, _)| mark.seen);
             let last = marked.into_iter().chain(claims.map(|claims| claims.seen)).map(|seen| seen.mended).max();
             let mended = (time.0 as u64).max(last.unwrap_or(0) + 1);
             self.raise_mark(name, list(Vec::new(), Some(mended)).await?).await?;
         }
         Ok(Advanced { codes: Some(codes), ..self.carry_out(draft, options).await? })
+    }
+
+    /// Writes a record as it is. A freeze that a stopped sidecar sent may still be on its way, and then conflicts.
+    async fn outdate(&self, address: &Address) -> Result<(), AdminError> {
+        until_settled(async || {
+            let Some((record, version)) = self.read(address).await?.found else { return Ok(()) };
+            Ok(self.swap(address, Some(version), record).await.map(drop)?)
+        })
+        .await
     }
 
     async fn claim_listed(

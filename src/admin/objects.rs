@@ -7,7 +7,7 @@
 use std::time::Duration;
 
 use super::silence::PulseReading;
-use super::{Admin, AdminError, StoredPool, concurrently, until_settled};
+use super::{Admin, AdminError, StoredPool, concurrently, objects_of, until_settled};
 use crate::pool::{CounterStore, Pool};
 use crate::record::{Address, Counter, Export, Frozen, Lease, PoolRecord, Record, Reply, StoreError};
 use crate::reserve::clocks_agree;
@@ -26,7 +26,7 @@ impl<S: Store> Admin<'_, S> {
         if blanks.is_empty() {
             return Ok(());
         }
-        let pulse = self.pulse_for_new_counters(objects, pool).await?;
+        let pulse = self.pulse_for_new_counters(stored, pool).await?;
         self.expect_pool(stored).await?;
 
         let starts =
@@ -59,12 +59,14 @@ impl<S: Store> Admin<'_, S> {
 
     pub(super) async fn pulse_for_new_counters(
         &self,
-        objects: &[(Address, Reply)],
+        stored: &StoredPool,
         pool: &Pool,
     ) -> Result<Option<PulseReading>, StoreError> {
-        let is_new =
-            |(address, reply): &(_, _)| matches!(address, Address::Counter(_, CounterStore::Pool)) && is_unset(reply);
-        if objects.iter().any(is_new) { self.read_pulse(pool.restores).await } else { Ok(None) }
+        let is_new = |address: &Address| {
+            matches!(address, Address::Counter(_, CounterStore::Pool))
+                && !stored.as_ref().is_some_and(|(record, _)| record.lists(address))
+        };
+        if objects_of(pool).iter().any(is_new) { self.read_pulse(pool.restores).await } else { Ok(None) }
     }
 
     /// Creates those that are missing. Gives all that were unset as they now stand, each with the own time of that reply.
@@ -117,7 +119,7 @@ impl<S: Store> Admin<'_, S> {
         is_frozen: bool,
         source: Option<&Export>,
     ) -> Result<(), AdminError> {
-        let shard = pool.shard;
+        let (shard, pulse) = (pool.shard, self.pulse_for_new_counters(stored, pool).await?);
         for (name, generator) in &pool.generators {
             // Claimed codes have no shard and no freeze: clusters share them.
             let Some(blocks) = generator.kind.blocks() else { continue };
@@ -134,9 +136,11 @@ impl<S: Store> Admin<'_, S> {
                     )));
                 }
                 // A new counter that has been used is another cluster's, in an external store that both share.
-                let is_new = !counter.used && !version.is_copy(&counter.incarnation);
+                let is_new = !counter.used && !counter.awaits_advance();
                 if is_new && !stored.as_ref().is_some_and(|(previous, _)| previous.lists(&address)) {
-                    counter.frozen = is_frozen.then_some(Frozen::Exported);
+                    // A snapshot may be from the middle of the `apply` that added it.
+                    let is_lost = may_be_forgotten(&address, stored, source, pulse.as_ref());
+                    counter.frozen = if is_lost { Some(Frozen::Lost) } else { is_frozen.then_some(Frozen::Exported) };
                 }
                 if let Some(export) = source {
                     // This cluster's own freeze has ended, or it is the source's, in an external store that both share.

@@ -4,11 +4,11 @@
 use std::time::Duration;
 
 use super::{Admin, AdminError};
-use crate::pool::{CounterStore, Kind, Name, Restores};
+use crate::pool::{CounterStore, Kind, Name, Pool, Restores};
 use crate::record::{Address, Counter, PoolRecord, Pulse, Record, StoreError, Version};
 use crate::reserve::{Doubts, Skip, Skipper};
 use crate::store::Store;
-use crate::time::UnixMs;
+use crate::time::{UnixMs, duration_text};
 
 /// How long after a doubt the pool file may still be catching up with what the snapshot lacks.
 const CATCHING_UP: Duration = Duration::from_hours(7 * 24);
@@ -31,6 +31,20 @@ impl<S: Store> Admin<'_, S> {
         };
         let (time, own_time) = (reply.time, (self.clock)().wall);
         Ok(reply.pulse().map(|(pulse, version)| PulseReading { pulse, version, time, own_time, is_guarding }))
+    }
+
+    /// After a restore, sidecars take the spare machine IDs for unused.
+    pub(super) async fn check_spares(&self, previous: &PoolRecord, pool: &Pool) -> Result<(), AdminError> {
+        let turned = previous.pool.machine_ids.turned_spare_in(&pool.machine_ids);
+        let pulse = if turned.is_empty() { None } else { self.read_pulse(previous.pool.restores).await? };
+        if !pulse.is_some_and(|it| it.doubts().covers_spans(previous, it.time.min(it.own_time))) {
+            return Ok(());
+        }
+        Err(AdminError::Unsafe(format!(
+            "machine_ids: the store may have been restored, and lower machine IDs would make {turned} spare, which may \
+             have holders that it has forgotten. Add higher ones, or let the pulse pod run for {} first",
+            duration_text(previous.longest_lease + previous.largest_skew)
+        )))
     }
 
     /// For when the operator has accounted for its silence.

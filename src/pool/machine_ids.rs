@@ -26,6 +26,18 @@ impl MachineIds {
         Self(&self.0 & &other.0)
     }
 
+    /// Tells the top quarter, which is kept free for the time after a restore. A pool of one has none.
+    pub fn is_spare(&self) -> impl Fn(MachineId) -> bool + use<> {
+        let first = self.iter().nth((self.len() * 3 / 4).max(1));
+        move |machine| first.is_some_and(|first| machine >= first)
+    }
+
+    /// Those in ordinary use that would be spare in `next`, which takes adding lower ones.
+    pub fn turned_spare_in(&self, next: &Self) -> Self {
+        let (was_spare, is_spare) = (self.is_spare(), next.is_spare());
+        self.iter().filter(|machine| is_spare(*machine) && !was_spare(*machine)).collect()
+    }
+
     pub fn len(&self) -> usize {
         self.0.len()
     }

@@ -81,7 +81,7 @@ impl Search {
 
     /// Only from a spare, so that the search never comes upon the Lease that it holds.
     pub fn must_leave(&self, machine: MachineId, machines: &MachineIds) -> bool {
-        self.must_move && is_spare(machines)(machine)
+        self.must_move && machines.is_spare()(machine)
     }
 
     /// The next Lease to read, or why a whole pass has found none.
@@ -128,7 +128,7 @@ impl Search {
     }
 
     pub fn on_claimed(&mut self, machine: MachineId, machines: &MachineIds) {
-        self.must_move = is_spare(machines)(machine) && (self.must_move || self.order() != Some(Order::SparesLast));
+        self.must_move = machines.is_spare()(machine) && (self.must_move || self.order() != Some(Order::SparesLast));
         self.start_over();
     }
 
@@ -144,7 +144,7 @@ impl Search {
 impl Pass {
     /// The machine ID that this process last had comes first in its part.
     fn new(order: Order, machines: &MachineIds, holding: &Holding, rng: &mut SmallRng) -> Self {
-        let (is_spare, own) = (is_spare(machines), holding.span().map(|span| span.machine));
+        let (is_spare, own) = (machines.is_spare(), holding.span().map(|span| span.machine));
         let is_wanted = |it: &MachineId| order == Order::SparesLast || is_spare(*it) == (order == Order::SparesOnly);
         let mut candidates: Vec<_> = machines.iter().filter(is_wanted).collect();
         candidates.shuffle(rng);
@@ -171,10 +171,4 @@ impl Pass {
         };
         (Cause::Full, detail)
     }
-}
-
-/// A pool of one has none.
-fn is_spare(machines: &MachineIds) -> impl Fn(MachineId) -> bool + use<> {
-    let first = machines.iter().nth((machines.len() * 3 / 4).max(1));
-    move |machine| first.is_some_and(|first| machine >= first)
 }

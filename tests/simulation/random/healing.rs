@@ -37,11 +37,15 @@ impl Schedule {
         let records = self.world.clusters.iter().filter_map(|cluster| cluster.pool());
         let quarantine = records.map(|record| whole_millis(record.longest_lease + record.largest_skew)).max().unwrap();
         // A dead holder's span, a quarantine or the wait after a doubt, and the time-outs and backoff that were under way.
-        let deadline = self.world.now + 2 * quarantine + 30 * SECOND;
+        let (began, patience) = (self.world.now, 2 * quarantine + 30 * SECOND);
+        let mut deadline = began + patience;
         let mut served = Vec::new();
         let mut spans = Vec::new();
         loop {
-            operator::mend(self);
+            // A doubt can freeze a counter late, and mending it may kill holders again.
+            if operator::mend(self).is_some() {
+                deadline = self.world.now.min(began + patience) + patience;
+            }
             self.remove_surplus();
             let mut waiting = None;
             for sidecar in self.sidecars.clone() {

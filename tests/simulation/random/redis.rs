@@ -305,7 +305,9 @@ impl Run {
         self.apply();
         for name in self.generators.map(|name| name.parse::<Name>().unwrap()) {
             let ids = self.issued.get(&name).cloned().unwrap_or_default();
-            assert!(self.command(Order::AdvancePast(name, ids)), "a stall: advance fails");
+            // A stopped sidecar's freeze may land meanwhile, and the command then says to run it again.
+            let order = Order::AdvancePast(name, ids);
+            assert!(self.command(order.clone()) || self.command(order), "a stall: advance fails");
         }
         (self.needs_mending, self.is_unguarded) = (false, false);
         self.world.tally.outcome("Redis mended");

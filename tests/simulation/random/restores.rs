@@ -31,6 +31,7 @@ pub fn restore(run: &mut Schedule) -> Option<()> {
     (serves_at < run.world.now + run.duration + 20 * SECOND).then_some(())?;
     let holds = run.is_quiet()
         && has_only_grown(&then, &now)
+        && then.pool.machine_ids.turned_spare_in(&now.pool.machine_ids).is_empty()
         && has_steady_time(run)
         && has_moved_on(run, snapshot, pulse)
         && [&then, &now].iter().all(|record| are_spares_unused(run, record, serves_at))

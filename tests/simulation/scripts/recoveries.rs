@@ -227,6 +227,8 @@ fn a_recover_that_was_overtaken_leaves_the_pool_running() {
 #[test]
 fn recover_changes_nothing_in_a_sound_pool() {
     let (mut world, _, export) = outdated_backups();
+    // The stopped sidecar's last write may still be on its way.
+    world.run(SECOND);
     let records = |world: &World| {
         let cluster = &world.clusters[0];
         Vec::from_iter(cluster.addresses().map(|address| cluster.get(address).cloned()))

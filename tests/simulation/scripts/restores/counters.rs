@@ -6,8 +6,8 @@ use sideflake::record::{Address, Call};
 use sideflake::refusal::Code;
 
 use super::{FOUR, TAKEOVER, busy_pool};
-use crate::scripts::{counter_of, pool};
-use crate::world::{DAY, Fate, MIDNIGHT, MINUTE, NEVER, SECOND};
+use crate::scripts::{counter_of, file, pool};
+use crate::world::{DAY, Fate, MIDNIGHT, MINUTE, NEVER, Order, SECOND};
 
 #[test]
 fn a_new_sidecar_repeats_nothing_after_a_restore() {
@@ -157,4 +157,26 @@ fn a_longer_lease_duration_does_not_thin_out_a_skip_that_is_due() {
     let b = world.take_over();
     world.try_to_work(b, "row", TAKEOVER);
     world.work(b, "row", 100);
+}
+
+#[test]
+fn a_counter_is_lost_if_the_snapshot_is_from_the_middle_of_the_apply_that_added_it() {
+    for has_survivor in [false, true] {
+        let (mut world, a) = busy_pool(FOUR, "row");
+        let later = "generators: {later: {kind: counter, block: 1}}";
+        let apply = world.start_command(0, Order::Apply(file(later)));
+        let last = world.intercept(apply, |call| matches!(call, Call::Swap { address: Address::Pool, .. }));
+        let snapshot = world.snapshot();
+        world.land(last, Fate::Answered);
+        world.finish(apply).unwrap();
+        world.work(a, "later", 30);
+        if !has_survivor {
+            world.kill(a);
+        }
+        world.roll_back(&snapshot);
+        world.run(3 * SECOND);
+        world.apply(later);
+        let b = world.take_over();
+        assert_eq!(world.ask(b, "later", 1), Err(Code::CounterFrozen));
+    }
 }

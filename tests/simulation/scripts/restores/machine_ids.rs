@@ -2,8 +2,8 @@
 
 use sideflake::id::grid::MachineId;
 
-use crate::scripts::{pool, reads_lease};
-use crate::world::{Cluster, Fate, MINUTE, NEVER, Process, SECOND, World};
+use crate::scripts::{file, pool, reads_lease};
+use crate::world::{Cluster, Fate, MINUTE, NEVER, Order, Process, SECOND, World};
 
 /// A sidecar that started after a restore, and the snapshot. The holder that the store forgot has died since.
 fn sidecar_on_a_spare() -> (World, Cluster, Process) {
@@ -118,4 +118,18 @@ fn a_holder_that_a_restore_names_again_does_not_renew() {
     world[a].paused_until = 0;
     world.run(2 * SECOND);
     assert_eq!(world.span_of(a).machine, MachineId(1));
+}
+
+#[test]
+fn lower_machine_ids_cannot_make_a_forgotten_holders_spare() {
+    let mut world = pool("machine_ids: 8");
+    let forgotten = world.serve(0);
+    let snapshot = world.snapshot();
+    world.run(10 * SECOND);
+    world[forgotten].link.fate = Some(Fate::Refused);
+    world.roll_back(&snapshot);
+    let lower = Order::Apply(file("machine_ids: 7-8"));
+    assert!(world.command(lower.clone()).is_err());
+    world.serve(0);
+    world.command(lower).unwrap();
 }
