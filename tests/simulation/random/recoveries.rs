@@ -107,7 +107,8 @@ fn recover(run: &mut Schedule, cluster: usize, remains: Remains) {
     }
     run.ask_everyone();
 
-    let addresses: Vec<_> = run.world.clusters[cluster].addresses().cloned().collect();
+    let record = run.world.clusters[cluster].pool().expect("it was recovered");
+    let addresses: Vec<_> = run.world.clusters[cluster].addresses().filter(|it| record.lists(it)).cloned().collect();
     for address in addresses {
         let is_frozen = run.world.clusters[cluster].counter(&address).is_some_and(|it| it.frozen == Some(Frozen::Lost));
         if let (Address::Counter(name, _), true) = (&address, is_frozen) {
