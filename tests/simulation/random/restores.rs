@@ -69,7 +69,8 @@ fn has_moved_on(run: &Schedule, snapshot: &Cluster, pulse: &Pulse) -> bool {
 
 fn are_spares_unused(run: &Schedule, record: &PoolRecord, serves_at: Millis) -> bool {
     let machines: &MachineIds = &record.pool.machine_ids;
-    let skew = whole_millis(record.largest_skew);
+    // A claim reaches back by the skew, and an `apply` may yet raise that.
+    let skew = whole_millis(record.largest_skew).max(3 * SECOND);
     let mut spares = machines.iter().skip((machines.len() * 3 / 4).max(1));
     let ceiling = |machine| run.world.ledger.highest_ceiling(machine).max(run.world.ceiling_on_its_way(machine));
     spares.all(|machine| ceiling(machine) < UnixMs(serves_at - skew - SECOND))
