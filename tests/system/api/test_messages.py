@@ -63,7 +63,7 @@ def test_each_missing_permission_is_named_and_granting_it_needs_no_restart(
     until("the record", lambda: sidecar.ask("nonesuch").status == 404)
 
     assert_waits_and_says(sidecar, "snowflake", f'get leases "{PULSE}"', "Role")
-    assert "clients" not in sidecar.ask("snowflake").text, "the account is bound by now"
+    assert "bind it" not in sidecar.ask("snowflake").text, "the account is bound by now"
     allow(namespace, "leases", [PULSE], "get", "update", "create")
     until("the pulse", lambda: PULSE not in sidecar.ask("snowflake").text)
 

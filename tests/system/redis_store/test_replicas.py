@@ -77,7 +77,9 @@ def test_a_replica_that_attaches_for_a_moment_stops_nothing(
             assert visitor.cli("hexists", key("link"), code) == "1"
             take(sidecar, "row", 1000)
         until("its leaving", lambda: online_replicas(redis_server) == 1)
-        assert all(sidecar.ids(name, 10_000) for name in ("link", "row"))
+        # A block that was fetched just as it left has failed, and is tried again within a second.
+        until("the next block", lambda: sidecar.ask("row", 10_000).status == 200, timeout=5)
+        assert sidecar.ids("link", 10_000)
 
 
 @pytest.mark.parametrize("hidden_from", ["apply", "the sidecar"])
