@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use super::keeper::{BlockKeeper, CounterReading, Step};
+use crate::pool::CounterStore;
 use crate::record::{Counter, Frozen, Lane, Version};
 use crate::reserve::stock::largest_block;
 use crate::reserve::{Block, Clearance, Doubts, Event, Skipper, clocks_agree};
@@ -16,7 +17,12 @@ const MOST_DOUBLINGS: u32 = 3;
 impl BlockKeeper {
     /// A counter without its `next` is as bad as a blank one, and so is one that somebody else wrote.
     pub(super) fn is_sound(&self, counter: &Counter, version: &Version) -> bool {
-        (self.kind.calendar().is_some() || counter.next.contains_key(&None)) && !version.is_copy(&counter.incarnation)
+        // A snapshot from the middle of an `apply` has the counter, and a record that does not list it yet.
+        let is_listed =
+            self.blocks.store == CounterStore::External || self.record.pool.generators.contains_key(&self.name);
+        is_listed
+            && (self.kind.calendar().is_some() || counter.next.contains_key(&None))
+            && !version.is_copy(&counter.incarnation)
     }
 
     pub(super) fn decide(&mut self, reading: CounterReading, clearance: &Clearance, now: Now) -> Step {

@@ -7,7 +7,7 @@ use sideflake::refusal::Code;
 
 use super::{FOUR, TAKEOVER, busy_pool};
 use crate::scripts::{counter_of, file, pool};
-use crate::world::{DAY, Fate, MIDNIGHT, MINUTE, NEVER, Order, SECOND};
+use crate::world::{Cluster, DAY, Fate, MIDNIGHT, MINUTE, NEVER, Order, SECOND, World};
 
 #[test]
 fn a_new_sidecar_repeats_nothing_after_a_restore() {
@@ -163,20 +163,39 @@ fn a_longer_lease_duration_does_not_thin_out_a_skip_that_is_due() {
 fn a_counter_is_lost_if_the_snapshot_is_from_the_middle_of_the_apply_that_added_it() {
     for has_survivor in [false, true] {
         let (mut world, a) = busy_pool(FOUR, "row");
-        let later = "generators: {later: {kind: counter, block: 1}}";
-        let apply = world.start_command(0, Order::Apply(file(later)));
-        let last = world.intercept(apply, |call| matches!(call, Call::Swap { address: Address::Pool, .. }));
-        let snapshot = world.snapshot();
-        world.land(last, Fate::Answered);
-        world.finish(apply).unwrap();
+        let snapshot = snapshot_while_adding_later(&mut world);
         world.work(a, "later", 30);
         if !has_survivor {
             world.kill(a);
         }
         world.roll_back(&snapshot);
         world.run(3 * SECOND);
-        world.apply(later);
+        world.apply(LATER);
         let b = world.take_over();
         assert_eq!(world.ask(b, "later", 1), Err(Code::CounterFrozen));
     }
+}
+
+#[test]
+fn a_survivor_does_not_reserve_from_a_counter_that_the_restored_record_does_not_list() {
+    let (mut world, a) = busy_pool(FOUR, "row");
+    let snapshot = snapshot_while_adding_later(&mut world);
+    world.run(3 * SECOND);
+    let b = world.serve(0);
+    world.ask(b, "later", 1000).unwrap();
+    world.kill(b);
+    world.roll_back(&snapshot);
+    world.run(TAKEOVER);
+    assert_eq!(world.ask(a, "later", 50), Err(Code::CounterFrozen));
+}
+
+const LATER: &str = "generators: {later: {kind: counter, block: 1}}";
+
+fn snapshot_while_adding_later(world: &mut World) -> Cluster {
+    let apply = world.start_command(0, Order::Apply(file(LATER)));
+    let last = world.intercept(apply, |call| matches!(call, Call::Swap { address: Address::Pool, .. }));
+    let snapshot = world.snapshot();
+    world.land(last, Fate::Answered);
+    world.finish(apply).unwrap();
+    snapshot
 }
