@@ -125,8 +125,16 @@ fn skip_for_export(
     name: &Name,
     counter: &mut Counter,
 ) -> Result<(), AdminError> {
-    let skip = if counter.frozen.is_none() { pulse.skip(record, name, counter) } else { None };
-    let Some(Skip { values: Err(cause), .. }) = skip else { return Ok(()) };
+    // A frozen counter skips too, since a restore may have undone a thaw.
+    let mut skipped = counter.clone();
+    let Some(Skip { values: Err(cause), .. }) = pulse.skip(record, name, &mut skipped) else {
+        *counter = skipped;
+        return Ok(());
+    };
+    // Its values have gone to the cluster that has its shard.
+    if counter.frozen.is_some() && !record.ownership.owned.has_shards() {
+        return Ok(());
+    }
     let first = if pulse.silent_for().is_some() { "Start the pulse pod, and wait until it is ready. " } else { "" };
     Err(AdminError::Unsafe(format!(
         "the pulse was silent, as after a restore, and {cause}. {first}{}. Then export again",

@@ -199,3 +199,17 @@ fn snapshot_while_adding_later(world: &mut World) -> Cluster {
     world.finish(apply).unwrap();
     snapshot
 }
+
+#[test]
+fn a_frozen_counter_skips_for_its_export_if_a_restore_has_undone_a_thaw() {
+    let (mut world, a) = busy_pool(FOUR, "row");
+    world.command(Order::Export { freeze: true }).unwrap();
+    let snapshot = world.snapshot();
+    world.command(Order::TakeBack { file: None, force: false }).unwrap();
+    world.run(3 * SECOND);
+    world.lose_work(a, "row", 100, &snapshot);
+    world.hand(0, 1, "machine_ids: 4", false);
+    let target = world.start_sidecar(1, 0);
+    world.run(SECOND);
+    world.work(target, "row", 100);
+}
