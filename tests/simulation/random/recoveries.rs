@@ -53,7 +53,8 @@ pub fn wipe(run: &mut Schedule) -> Option<()> {
 
 /// As Velero does when it may update what exists. An object that has not changed keeps its stamp.
 pub fn patch(run: &mut Schedule) -> Option<()> {
-    has_steady_time(run).then_some(())?;
+    // It touches the pulse, which holds what a restore has left to do.
+    (has_steady_time(run) && !run.has_restored()).then_some(())?;
     lose_pool(run, |cluster, Backup { objects, .. }| {
         for address in objects
             .addresses()
