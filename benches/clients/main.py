@@ -3,6 +3,9 @@
 Each language has a program in pacers/. It answers `CONTENDER BURST GAP MILLIS` with how many IDs it
 took and how many nanoseconds that cost. For MILLIS it takes BURST IDs every GAP microseconds,
 timing each burst and spinning in between, as a busy app would.
+
+The contenders `mixed` and `mixed-peer` count calls in place of IDs. Call n makes a batch of 1,000
+if n % 100 == 0, else of 10 if n % 10 == 0, else one ID.
 """
 
 import os
@@ -42,8 +45,12 @@ CODE_PAIRS = [
     ("Node", "code", "Node, codes", "nanoid", "`nanoid`"),
     ("Node", "code", "Node, codes", "sqids", "`sqids`"),
 ]
-# IDs a second, and how many rounds of each contender.
-ROUNDS = {1_000_000: 25, 10_000: 7, 100: 3}
+# IDs a second, or the mixed load, and how many rounds of each contender.
+ROUNDS = {"10": 3, "100": 3, "10000": 3, "100000": 9, "1000000": 21, "mixed": 3}
+PARTS = (*ROUNDS, "crowd")
+MIXED_CALLS_A_SECOND, MIXED_IDS_A_CALL = 1000, 11.8
+# On a connection that is twice this old, a strip lasts this long.
+STRIP_MILLIS = 5000
 # For each layout: its limit in IDs a second, and a burst that is short beside a run.
 LIMITS = {"snowflake": (4_096_000, 1000), "js53": (12_800, 5)}
 PROCESSES = 8
@@ -64,16 +71,34 @@ class Pacer(Dialogue):
         self.start(contender, burst, burst * 1_000_000 // rate, millis)
         return self.result()
 
-    def cost(self, contender: str, rate: int) -> float:
-        """The first run lets the batches grow to fit the rate."""
-        self.pace(contender, rate, 30)
-        count, nanos = self.pace(contender, rate, 150 if rate > 100 else 300)
-        return nanos / count
+    def cost(self, contender: str, load: str) -> float:
+        """Nanoseconds an ID in one round, after a run that fits the batches and revives a strip."""
+        if load == "mixed":
+            rate, ids_a_call = MIXED_CALLS_A_SECOND, MIXED_IDS_A_CALL
+        else:
+            rate, ids_a_call = int(load), 1
+        self.pace(contender, rate, max(30, 3000 // rate))
+        count, nanos = self.pace(contender, rate, round_millis(contender, load))
+        return nanos / count / ids_a_call
 
 
-def main(languages: Sequence[str]) -> None:
-    if not set(languages) <= set(LANGUAGES):
-        sys.exit(f"usage: benches/run clients [{'|'.join(LANGUAGES)}]...")
+def round_millis(contender: str, load: str) -> int:
+    if load == "mixed":
+        return 1000
+    if int(load) > 10_000:
+        return 150
+    # Each round then has one renewal. The median of shorter ones would leave them all out.
+    if any(contender == pair[1] for pair in SNOWFLAKE_PAIRS):
+        return STRIP_MILLIS
+    return 1500 if contender == "peer" else 300
+
+
+def main(words: Sequence[str]) -> None:
+    if not set(words) <= {*LANGUAGES, *PARTS}:
+        sys.exit(f"usage: benches/run clients [{'|'.join(LANGUAGES)}]... [{'|'.join(PARTS)}]...")
+    languages = [each for each in LANGUAGES if each in words] or LANGUAGES
+    parts = [each for each in PARTS if each in words] or PARTS
+    loads = [part for part in parts if part in ROUNDS]
     with tempfile.TemporaryDirectory() as scratch, Pool.local(Path(scratch)) as pool:
         commands = {language: build(language, pool.folder) for language in languages}
         pool.apply({"machine_ids": "0-7", "generators": GENERATORS})
@@ -82,25 +107,25 @@ def main(languages: Sequence[str]) -> None:
         costs, shares = [], []
         for language, command in commands.items():
             print(f"measuring {language}", file=sys.stderr)
-            with Pacer(command, sidecar.env) as pacer:
-                costs += compare(pacer, language)
-                unused = unused_share(pacer, sidecar)
-            shares.append([language, unused, *crowd(command, sidecar)])
+            if loads:
+                with Pacer(command, sidecar.env) as pacer:
+                    costs += compare(pacer, language, loads)
+            if "crowd" in parts:
+                shares.append([language, unused_share(command, sidecar), *crowd(command, sidecar)])
         sidecar.stop()
         # The pool would print its sidecars' logs.
         pool.sidecars.clear()
 
-    print("\nNanoseconds an ID, refills included: the client's, then the peer's.\n")
-    table(
-        ["client", "peer", "at 1,000,000 a second", "times as fast", "at 10,000", "at 100"], costs
-    )
-    print(
-        f"\nIDs that go unused, and the share of a layout's limit that {PROCESSES} processes get.\n"
-    )
-    table(
-        ["client", "unused at 1,000,000 a second", "default layout", "`js53`", "`js53` unused"],
-        shares,
-    )
+    if costs:
+        print("\nThe client's time over the peer's, and the nanoseconds an ID of each.\n")
+        heads = [load if load == "mixed" else f"{int(load):,} a second" for load in loads]
+        table(["client", "peer", *heads], costs)
+    if shares:
+        print(f"\nUnused IDs, and the share of a layout's limit that {PROCESSES} processes get.\n")
+        table(
+            ["client", "unused at 1,000,000 a second", "default layout", "`js53`", "`js53` unused"],
+            shares,
+        )
 
 
 def build(language: str, scratch: Path) -> packages.Command:
@@ -119,22 +144,39 @@ def build(language: str, scratch: Path) -> packages.Command:
     return packages.rust(PACERS / "pacer.rs", folder, "release", SNOWFLAKED)
 
 
-def compare(pacer: Pacer, language: str) -> list[list[str]]:
+def compare(pacer: Pacer, language: str, loads: Sequence[str]) -> list[list[str]]:
     pairs = [pair[1:] for pair in SNOWFLAKE_PAIRS + CODE_PAIRS if pair[0] == language]
-    contenders = list(dict.fromkeys(each for pair in pairs for each in pair[::2]))
-    warm_up(pacer, contenders, 500)
-    costs: dict[tuple[str, int], list[float]] = {}
-    for rate, rounds in ROUNDS.items():
-        for contender in contenders * rounds:
-            costs.setdefault((contender, rate), []).append(pacer.cost(contender, rate))
-    rows = []
-    for ours, call, theirs, peer in pairs:
-        typical = [
-            [statistics.median(costs[each, rate]) for each in (ours, theirs)] for rate in ROUNDS
-        ]
-        fast, *slower = (f"{own:,.0f} / {other:,.0f}" for own, other in typical)
-        rows.append([call, peer, fast, f"{typical[0][1] / typical[0][0]:.2f}", *slower])
-    return rows
+    # For each load, the two contenders of each row that has a figure there.
+    duels = {
+        load: {
+            row: (ours, theirs)
+            for row, (ours, _, theirs, _) in enumerate(pairs)
+            if (ours, load) != ("code", "10")
+        }
+        for load in loads
+    }
+    if "mixed" in duels:
+        duels["mixed"] = {0: ("mixed", "mixed-peer")}
+    warm_up(pacer, contenders_in(duel for each in duels.values() for duel in each.values()), 500)
+    aged_at = time.monotonic() + 2 * STRIP_MILLIS / 1000
+
+    rows = [[call, peer] for _, call, _, peer in pairs]
+    cells: dict[tuple[int, str], str] = {}
+    # The fast ones first, while the connection is young.
+    for load in reversed(loads):
+        if round_millis("snowflake", load) == STRIP_MILLIS:
+            time.sleep(max(0, aged_at - time.monotonic()))
+        costs: dict[str, list[float]] = {}
+        for contender in contenders_in(duels[load].values()) * ROUNDS[load]:
+            costs.setdefault(contender, []).append(pacer.cost(contender, load))
+        for row, duel in duels[load].items():
+            own, other = (statistics.median(costs[each]) for each in duel)
+            cells[row, load] = f"{own / other:.2f} ({own:,.0f} / {other:,.0f})"
+    return [[*row, *(cells.get((at, load), "") for load in loads)] for at, row in enumerate(rows)]
+
+
+def contenders_in(duels: Iterable[tuple[str, str]]) -> list[str]:
+    return list(dict.fromkeys(contender for duel in duels for contender in duel))
 
 
 def warm_up(pacer: Pacer, contenders: Iterable[str], millis: int) -> None:
@@ -144,10 +186,13 @@ def warm_up(pacer: Pacer, contenders: Iterable[str], millis: int) -> None:
         pacer.result()
 
 
-def unused_share(pacer: Pacer, sidecar: Sidecar) -> str:
-    before = issued(sidecar, "snowflake")
-    count, _ = pacer.pace("snowflake", 1_000_000, 2000)
-    return f"{1 - count / (issued(sidecar, 'snowflake') - before):.1%}"
+def unused_share(command: packages.Command, sidecar: Sidecar) -> str:
+    """A client reports the IDs of a strip only later, so this can be too low by that many."""
+    with Pacer(command, sidecar.env) as pacer:
+        warm_up(pacer, ["snowflake"], 500)
+        before = issued(sidecar, "snowflake")
+        count, _ = pacer.pace("snowflake", 1_000_000, 2000)
+        return f"{1 - count / (issued(sidecar, 'snowflake') - before):.1%}"
 
 
 def crowd(command: packages.Command, sidecar: Sidecar) -> list[str]:
@@ -180,4 +225,4 @@ def table(head: list[str], rows: list[list[str]]) -> None:
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:] or LANGUAGES)
+    main(sys.argv[1:])
