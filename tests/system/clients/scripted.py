@@ -2,6 +2,7 @@
 
 import queue
 import socket
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from socketserver import StreamRequestHandler, ThreadingUnixStreamServer
@@ -9,6 +10,10 @@ from threading import Thread
 from typing import Self
 
 from clients.driver import Driver
+
+
+def bulk(text: str) -> bytes:
+    return f"${len(text)}\r\n{text}\r\n".encode()
 
 
 @dataclass
@@ -20,7 +25,7 @@ class Request:
         self.connection.sendall(data)
 
     def reply(self, text: str) -> None:
-        self.send(f"${len(text)}\r\n{text}\r\n".encode())
+        self.send(bulk(text))
 
     def hang_up(self) -> None:
         self.connection.shutdown(socket.SHUT_RDWR)
@@ -30,11 +35,15 @@ class Request:
 
 
 class Scripted(ThreadingUnixStreamServer):
+    """It answers `STRIP` itself: with the next of `strips`, or else with `none`."""
+
     daemon_threads = True
 
     def __init__(self, path: Path) -> None:
         super().__init__(str(path), Reader)
         self.requests: queue.Queue[Request] = queue.Queue()
+        self.strips: list[bytes] = []
+        self.strip_requests: list[Request] = []
 
     def __enter__(self) -> Self:
         Thread(target=self.serve_forever, args=[0.01]).start()
@@ -58,6 +67,14 @@ class Reader(StreamRequestHandler):
     server: Scripted
 
     def handle(self) -> None:
-        while head := self.rfile.readline():
-            lines = [self.rfile.readline().decode().strip() for _ in range(2 * int(head[1:]))]
-            self.server.requests.put(Request(lines[1::2], self.connection))
+        # A client may close without reading the reply to what it asked ahead.
+        with suppress(ConnectionError):
+            while head := self.rfile.readline():
+                lines = [self.rfile.readline().decode().strip() for _ in range(2 * int(head[1:]))]
+                request = Request(lines[1::2], self.connection)
+                if request.words[0] == "STRIP":
+                    reply = self.server.strips.pop(0) if self.server.strips else bulk("none")
+                    self.server.strip_requests.append(request)
+                    request.send(reply)
+                else:
+                    self.server.requests.put(request)

@@ -94,8 +94,10 @@ def test_a_slow_layout_loses_nothing_to_the_buffer(client: Driver, sidecar: Side
 
 def test_an_id_is_fresh_after_a_pause(client: Driver, sidecar: Sidecar) -> None:
     def leaves_ids_in_the_buffer() -> bool:
+        # Opening may close the last generator, which then reports the IDs of its strips.
+        client.open("snowflake")
         before = issued(sidecar, "snowflake")
-        client.open("snowflake").call("race 1 3000")
+        client.call("race 1 3000")
         return issued(sidecar, "snowflake") > before + 3000
 
     until("a buffer with IDs", leaves_ids_in_the_buffer)

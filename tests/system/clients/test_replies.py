@@ -6,12 +6,12 @@ from collections.abc import Callable
 import pytest
 
 from clients.driver import Driver, Failure
-from clients.scripted import Scripted
+from clients.scripted import Scripted, bulk
 from harness import until
 
 MALFORMED = [
     *(
-        f"${len(text)}\r\n{text}\r\n".encode()
+        bulk(text)
         for text in (
             "",
             "10 later runs",
@@ -47,7 +47,7 @@ def test_it_uses_up_a_batch_and_reports_that(client: Driver, scripted: Scripted)
     assert 50_000 <= int(second.words[3]) <= (time.monotonic() - started) * 1e6
     third = scripted.expect()
     third.reply(f"600000 later runs {2**63 - 4} 4")
-    assert [third.words[2], third.words[4]] == ["2", "3"]
+    assert [third.words[2], *third.words[4:]] == ["2", "3"]
     assert client.outcome() == [91, 100, 101, 2**63 - 4, 2**63 - 3, 2**63 - 2]
     assert client.call("next") == 2**63 - 1
     assert first.connection is third.connection
@@ -80,10 +80,11 @@ def test_a_lifetime_counts_from_the_request(client: Driver, scripted: Scripted) 
 
 def test_without_buffering_no_id_is_older_than_its_call(client: Driver, scripted: Scripted) -> None:
     client.open("row", buffered=False)
-    for first in (1, 500):
-        assert scripted.answer(client, "next", f"600000 now runs {first} 100").words[2] == "0"
+    for first, when in ((1, "now"), (500, "later"), (900, "now")):
+        assert scripted.answer(client, "next", f"600000 {when} runs {first} 100").words[2] == "0"
         assert client.outcome() == first
         assert scripted.requests.empty()
+    assert not scripted.strip_requests, "it asked for a strip"
 
 
 def test_an_unknown_code_keeps_its_retry_hint(client: Driver, scripted: Scripted) -> None:
