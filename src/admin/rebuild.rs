@@ -10,7 +10,7 @@ use super::silence::PulseReading;
 use super::{Admin, AdminError, Export, StoredPool, concurrently};
 use crate::pool::{BlockKind, CounterStore, Kind, Name};
 use crate::record::{Address, Counter, Frozen, Lease, LeaseState, PoolRecord, Record, Reply};
-use crate::reserve::{CALL_TIMEOUT, Skipper, clocks_agree};
+use crate::reserve::{CALL_TIMEOUT, STRIP_REACH, Skipper, clocks_agree};
 use crate::store::Store;
 use crate::time::UnixMs;
 
@@ -149,7 +149,8 @@ impl<S: Store> Admin<'_, S> {
 }
 
 impl Rebuild<'_> {
-    /// A sidecar that has stopped issued nothing later than `time` plus the skew. One that runs may hold a whole span.
+    /// A sidecar that has stopped had a clock of at most `time` plus the skew, and its strips reach beyond that clock.
+    /// One that runs may hold a whole span.
     /// `is_intact` says that the objects outlived the record.
     fn raised(&self, reply: &Reply, time: UnixMs, is_live: bool, is_intact: bool) -> Option<Lease> {
         let (record, time) = (self.record, time.max(reply.time));
@@ -161,7 +162,7 @@ impl Rebuild<'_> {
         let reached = if is_live || is_intact && lease.ceiling.is_none() {
             quarantine
         } else {
-            Some(time + record.largest_skew + SECOND)
+            Some(time + record.largest_skew + record.largest_skew.min(STRIP_REACH) + SECOND)
         };
         // A ceiling that no span explains comes from clocks that were ahead.
         let exported = self.export.map(|export| export.ceiling).filter(|ceiling| Some(*ceiling) > quarantine);

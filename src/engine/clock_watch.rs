@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use crate::reserve::StoreClock;
-use crate::time::Now;
+use crate::time::{Now, UnixMs};
 
 /// A smaller step back is not counted.
 const NOISE_MS: i64 = 10;
@@ -22,6 +22,7 @@ pub struct ClockWatch {
     ahead_by: Option<Duration>,
     /// Own clock minus store time, at the last reply.
     pub skew_ms: i64,
+    store_offset: i64,
 }
 
 impl ClockWatch {
@@ -40,9 +41,15 @@ impl ClockWatch {
     /// If the store agrees with the clock as last observed, that is the one to measure jumps from.
     pub fn compare(&mut self, store: StoreClock, now: Now) {
         self.skew_ms = now.wall.0 - store.time.0;
+        self.store_offset = store.time.0 - now.uptime.0.as_millis() as i64;
         if store.agrees {
             (self.trusted_offset, self.ahead_by) = (self.last_offset, None);
         }
+    }
+
+    /// What the store's clock shows by now, at the least.
+    pub fn store_time(&self, now: Now) -> UnixMs {
+        UnixMs(self.store_offset) + now.uptime.0
     }
 
     /// The size of a forward jump that the store has not vouched for.

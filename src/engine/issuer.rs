@@ -165,8 +165,9 @@ impl Issuer {
             Supply::Span(kind, ticker) => {
                 let spans = spans.ok_or_else(no_span_keeper)?;
                 let consecutive = kind.integers().filter(|snowflake| self.is_integer && !snowflake.layout.machine_last);
+                let after = sink.after().and_then(|id| Some(self.spec.strips()?.unpack(id)));
                 while sink.missing() > 0 {
-                    let run = spans.take(ticker, sink.missing(), now)?;
+                    let run = spans.take(ticker, sink.missing(), after, now)?;
                     match consecutive {
                         Some(snowflake) => sink.push_run(snowflake.pack(run.first), run.count),
                         None => kind.write(run.slots(), process, |core| sink.push(wrapper.parts(core))),

@@ -18,6 +18,7 @@ mod report;
 mod requests;
 mod sink;
 mod state;
+mod strip;
 mod upkeep;
 
 pub use agenda::{GeneratorIndex, StoreCall, Task};
@@ -28,3 +29,4 @@ pub use portion::{Consumption, Portion};
 pub use report::{GeneratorGauges, PoolGauges};
 pub use sink::Sink;
 pub use state::{Engine, Setup};
+pub use strip::Strip;

@@ -109,7 +109,7 @@ impl Engine {
     }
 
     #[inline]
-    fn check_prerequisites(&mut self, generator: GeneratorIndex, now: Now) -> Result<(), Stall> {
+    pub(super) fn check_prerequisites(&mut self, generator: GeneratorIndex, now: Now) -> Result<(), Stall> {
         let issuer = &mut self.issuers[generator.0];
         if issuer.is_retired {
             return Err(Stall::Refused(retired(issuer.name.as_str())));

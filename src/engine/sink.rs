@@ -9,6 +9,11 @@ pub trait Sink {
         self.missing()
     }
 
+    /// The last ID of a client that has had a strip. It takes only higher ones.
+    fn after(&self) -> Option<u64> {
+        None
+    }
+
     /// Takes one ID. Its first part is often empty.
     fn push(&mut self, id: [&[u8]; 2]);
 

@@ -51,6 +51,11 @@ impl Grid {
         u64::from(machine.0) < self.machines
     }
 
+    /// Whether it makes enough IDs a millisecond to spare some for clients that may not use them.
+    pub fn is_fast(&self) -> bool {
+        i64::from(self.sequences) >= 1000 * self.tick_ms
+    }
+
     pub fn tick_length(&self) -> Duration {
         Duration::from_millis(self.tick_ms as u64)
     }

@@ -104,6 +104,16 @@ impl Snowflake {
     }
 
     #[inline]
+    pub fn unpack(&self, id: u64) -> Slot {
+        let (grid, (machine_shift, sequence_shift)) = (self.grid(), self.layout.shifts());
+        Slot {
+            tick: Tick((id >> self.layout.low_bits()) as i64),
+            machine: MachineId((id >> machine_shift & (grid.machines - 1)) as u32),
+            sequence: (id >> sequence_shift) as u32 & (grid.sequences - 1),
+        }
+    }
+
+    #[inline]
     pub fn write(&self, slot: Slot, emit: impl FnOnce(&[u8])) {
         let number = self.pack(slot);
         // An arm each, so that the compiler knows the radix and the length.
@@ -131,11 +141,11 @@ impl Snowflake {
         if u128::from(id) >> self.layout.bits() != 0 {
             return Err(Malformed::expected(format!("a number of at most {} bits", self.layout.bits())));
         }
-        let (grid, (machine_shift, sequence_shift)) = (self.grid(), self.layout.shifts());
+        let slot = self.unpack(id);
         Ok(Decoded {
-            time: Some(grid.start(Tick((id >> self.layout.low_bits()) as i64))),
-            machine_id: Some(MachineId((id >> machine_shift & (grid.machines - 1)) as u32)),
-            sequence: Some((id >> sequence_shift) as u32 & (grid.sequences - 1)),
+            time: Some(self.grid().start(slot.tick)),
+            machine_id: Some(slot.machine),
+            sequence: Some(slot.sequence),
             ..Decoded::default()
         })
     }

@@ -7,6 +7,7 @@ use super::reader::{Mapping, Reader};
 use super::settings;
 use crate::id::denylist::Denylist;
 use crate::id::outline::Outline;
+use crate::id::snowflake::Snowflake;
 use crate::id::wrapping::Wrapping;
 
 /// The keys that have no bearing on which ID a value or a slot gets.
@@ -68,6 +69,12 @@ impl GeneratorSpec {
     /// Whether its IDs are decimal numbers below 2^63.
     pub fn is_integer(&self) -> bool {
         self.kind.is_integer() && self.wrapping.is_none()
+    }
+
+    /// Its format, if clients may compose its IDs.
+    pub fn strips(&self) -> Option<&Snowflake> {
+        let span = if let Kind::Span(kind) = &self.kind { kind.integers() } else { None };
+        span.filter(|snowflake| self.is_integer() && !snowflake.layout.machine_last && snowflake.grid().is_fast())
     }
 
     /// Whether a double can hold its IDs; for a counter, as long as it is below 2^53.

@@ -18,6 +18,7 @@ mod stall;
 mod stock;
 mod tenure;
 mod ticker;
+mod tracks;
 mod try_limit;
 
 pub use action::{Action, CALL_TIMEOUT, Event};
@@ -33,5 +34,6 @@ pub use span_keeper::{RecordReading, SpanKeeper};
 pub use stall::{MAX_WAIT, Stall, Wait};
 pub use stock::Block;
 pub use tenure::Span;
-pub use ticker::{Run, Ticker};
+pub use ticker::{Run, StripSlots, Ticker};
+pub use tracks::{STRIP_REACH, Track, Tracks};
 pub use try_limit::TryLimit;

@@ -1,11 +1,13 @@
 //! Hands out the slots of one generator's grid: inside the span, never ahead of the clock, and always rising.
+//! Strips lie ahead of that cursor, which steps over them.
 
+use std::ops::Range;
 use std::time::Duration;
 
 use rand::{Rng, RngExt};
 
-use super::{Span, Stall};
-use crate::id::grid::{AFTER_THE_END, Grid, Slot, Tick};
+use super::{Span, Stall, Track, Tracks};
+use crate::id::grid::{AFTER_THE_END, Grid, MachineId, Slot, Tick};
 use crate::refusal::{Code, Refusal};
 use crate::time::{UnixMs, duration_text};
 
@@ -29,6 +31,14 @@ impl Run {
     }
 }
 
+/// The slots of one strip.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct StripSlots {
+    pub machine: MachineId,
+    pub ticks: Range<Tick>,
+    pub track: Track,
+}
+
 #[derive(Debug)]
 pub struct Ticker {
     grid: Grid,
@@ -38,6 +48,8 @@ pub struct Ticker {
     /// How many slots of the last one's tick were taken.
     taken_in_tick: u32,
     busy_until: UnixMs,
+    /// From the first strip on.
+    tracks: Option<Tracks>,
 }
 
 impl Ticker {
@@ -45,43 +57,65 @@ impl Ticker {
     pub const SMALL_REQUEST: u32 = 16;
 
     pub fn new(grid: Grid, first_tick: Tick) -> Self {
-        Self { grid, first_tick, last: None, taken_in_tick: 0, busy_until: UnixMs(0) }
+        Self { grid, first_tick, last: None, taken_in_tick: 0, busy_until: UnixMs(0), tracks: None }
     }
 
     pub fn grid(&self) -> &Grid {
         &self.grid
     }
 
-    /// Takes between one and `wanted` slots. Only the span keeper calls this, so that it knows the highest tick used.
+    /// Takes between one and `wanted` slots, all above `after`. Only the span keeper takes slots, so that it knows the
+    /// highest tick used.
     #[inline]
-    pub(super) fn take(&mut self, span: Span, now: UnixMs, wanted: u32, rng: &mut impl Rng) -> Result<Run, Stall> {
-        let mut first = self.locate(span, now).inspect_err(|stall| self.note_wait(stall, now))?;
+    pub(super) fn take(
+        &mut self,
+        span: Span,
+        now: UnixMs,
+        wanted: u32,
+        after: Option<Slot>,
+        rng: &mut impl Rng,
+    ) -> Result<Run, Stall> {
+        let first = self.locate(span, now, after).inspect_err(|stall| self.note_wait(stall, now))?;
         let is_running = self.grid.end(first.tick) >= now;
         let spared = if is_running && wanted > Self::SMALL_REQUEST { self.grid.sequences / 16 } else { 0 };
-        let limit = self.grid.sequences - spared;
-        if first.sequence >= limit {
+        let is_new = self.last.is_none_or(|last| last.tick != first.tick);
+        let start =
+            if is_new && now > self.busy_until { self.quiet_start(first.tick, wanted + spared, rng) } else { 0 };
+        let mut free = first.sequence.max(start)..self.grid.sequences - spared;
+        if let Some(tracks) = &self.tracks {
+            free = tracks.gap(first.tick, free);
+        }
+        if free.is_empty() {
             let stall = Stall::Tick(self.grid.start(first.tick.next()).since(now));
             self.note_wait(&stall, now);
             return Err(stall);
         }
-        if self.last.is_none_or(|last| last.tick != first.tick) {
-            if now > self.busy_until {
-                first.sequence = self.quiet_start(first.tick, wanted + spared, rng);
-            }
-            self.taken_in_tick = 0;
-        }
         if !is_running {
             self.busy_until = self.busy_until.max(now + Duration::from_millis(1));
         }
-        let count = wanted.min(limit - first.sequence);
-        self.taken_in_tick += count;
-        self.last = Some(Slot { sequence: first.sequence + count - 1, ..first });
-        Ok(Run { first, count })
+        let count = wanted.min(free.end - free.start);
+        self.taken_in_tick = count + if is_new { 0 } else { self.taken_in_tick };
+        self.last = Some(Slot { sequence: free.start + count - 1, ..first });
+        Ok(Run { first: Slot { sequence: free.start, ..first }, count })
     }
 
-    /// The next slot that may be issued at `now`.
+    /// Takes a strip of the whole ticks in `times` that are in the span, and above the last one used.
+    pub(super) fn take_strip(&mut self, span: Span, times: Range<UnixMs>) -> Option<StripSlots> {
+        let grid = &self.grid;
+        let unused = self.last.map_or(Tick(0), |last| last.tick.next());
+        let start = grid.tick_at(times.start).max(self.first_tick_in(span)).max(unused);
+        // Without the layout's last tick, a client's sums stay below 2^63.
+        let end = grid.tick_at(times.end.min(span.ceiling)).min(Tick(grid.ticks - 2));
+        if start >= end || !grid.fits(span.machine) {
+            return None;
+        }
+        let track = self.tracks.get_or_insert_with(|| Tracks::new(grid)).take(start..end)?;
+        Some(StripSlots { machine: span.machine, ticks: start..end, track })
+    }
+
+    /// The next slot that may be issued at `now`, unless a strip has it.
     #[inline]
-    pub(super) fn locate(&self, span: Span, now: UnixMs) -> Result<Slot, Stall> {
+    pub(super) fn locate(&self, span: Span, now: UnixMs, after: Option<Slot>) -> Result<Slot, Stall> {
         let (grid, current) = (&self.grid, self.grid.tick_at(now));
         if current.0 >= grid.ticks {
             return Err(Stall::Refused(Code::Exhausted.because(format!(
@@ -94,9 +128,9 @@ impl Ticker {
             return Err(Stall::Refused(Code::NoLease.because(detail)));
         }
         let first_of = |tick| Slot { tick, machine: span.machine, sequence: 0 };
-        let mut slot = first_of(grid.tick_at(span.floor).next().max(self.first_tick));
+        let mut slot = first_of(self.first_tick_in(span));
         let mut reached = span.floor.max(grid.start(self.first_tick));
-        if let Some(last) = self.last {
+        for last in [self.last, after].into_iter().flatten() {
             // Under a new machine ID the rest of a tick could sort below the last ID.
             let has_more = last.machine == span.machine && last.sequence + 1 < grid.sequences;
             slot = slot.max(if has_more {
@@ -122,6 +156,11 @@ impl Ticker {
         Ok(slot)
     }
 
+    #[inline]
+    fn first_tick_in(&self, span: Span) -> Tick {
+        self.grid.tick_at(span.floor).next().max(self.first_tick)
+    }
+
     fn note_wait(&mut self, stall: &Stall, now: UnixMs) {
         if let Stall::Tick(wait) = stall {
             self.busy_until = now + *wait + WAKE_GRACE;
@@ -133,7 +172,8 @@ impl Ticker {
         let previous = if self.last.is_some_and(|last| last.tick.next() == tick) { self.taken_in_tick } else { 0 };
         // Running out of a long tick would mean a long wait.
         let room = if self.grid.tick_length() > MAX_LAG { self.grid.sequences / 2 } else { 0 };
-        rng.random_range(0..=self.grid.sequences.saturating_sub(room.max(needed + 2 * previous)))
+        let in_strips = self.tracks.as_ref().map_or(0, |tracks| tracks.taken_in(tick));
+        rng.random_range(0..=self.grid.sequences.saturating_sub(room.max(needed + 2 * previous) + in_strips))
     }
 }
 

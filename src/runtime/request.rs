@@ -1,6 +1,7 @@
 //! Answers requests: at once from memory, or after a short wait for what is about to arrive.
 
 use std::rc::Rc;
+use std::time::Duration;
 
 use tokio::time::{Instant, sleep, timeout, timeout_at};
 
@@ -8,11 +9,11 @@ use super::generator::ServedGenerator;
 use super::sidecar::Sidecar;
 use crate::client::Contents;
 use crate::clock;
-use crate::engine::{Engine, GeneratorIndex, Sink};
+use crate::engine::{Engine, GeneratorIndex, Sink, Strip};
 use crate::pool::Kind;
 use crate::refusal::{Code, Refusal, quoted};
 use crate::reserve::{ClaimKeeper, Codes, MAX_WAIT, Stall, Ticker, Wait, Want};
-use crate::time::Now;
+use crate::time::{Now, UnixMs};
 
 pub const MAX_COUNT: u32 = 10_000;
 
@@ -93,6 +94,13 @@ impl Sidecar {
                 Err(refusal) => refusal,
             };
         vec![Err(refusal); count]
+    }
+
+    /// Counts the IDs that a client has `made`, and gives it a strip if it names a start.
+    pub fn strip(&self, generator: &ServedGenerator, made: u32, from: Option<UnixMs>, age: Duration) -> Option<Strip> {
+        generator.spec.strips()?;
+        generator.issued.inc_by(made.into());
+        self.with_engine(|engine| engine.strip(generator.index, from?, age, clock::now()))
     }
 
     pub async fn decode(&self, name: &[u8], id: &str) -> Result<Contents, Refusal> {

@@ -1,6 +1,6 @@
 //! The IDs of one request, written straight into its reply.
 
-use crate::engine::Sink;
+use crate::engine::{Portion, Sink};
 use crate::runtime::ServedGenerator;
 
 /// What goes around each ID. No ID has a character that any of these would have to escape.
@@ -33,16 +33,17 @@ pub struct Batch<'a> {
     missing: u32,
     /// How many of its count it can do without.
     spare: u32,
+    after: Option<u64>,
 }
 
 impl<'a> Batch<'a> {
     pub fn new(out: &'a mut Vec<u8>, framing: Framing, count: u32) -> Self {
-        Self { out, framing, missing: count, spare: 0 }
+        Self { out, framing, missing: count, spare: 0, after: None }
     }
 
     /// Content with one ID, if no more are at hand.
-    pub fn up_to(out: &'a mut Vec<u8>, framing: Framing, count: u32) -> Self {
-        Self { out, framing, missing: count, spare: count - 1 }
+    pub fn of_portion(out: &'a mut Vec<u8>, framing: Framing, Portion { count, after, .. }: Portion) -> Self {
+        Self { out, framing, missing: count, spare: count - 1, after }
     }
 }
 
@@ -55,6 +56,11 @@ impl Sink for Batch<'_> {
     #[inline(always)]
     fn needed(&self) -> u32 {
         self.missing.saturating_sub(self.spare)
+    }
+
+    #[inline(always)]
+    fn after(&self) -> Option<u64> {
+        self.after
     }
 
     #[inline]

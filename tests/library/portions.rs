@@ -4,11 +4,15 @@ use std::time::Duration;
 
 use sideflake::engine::{Consumption, Portion};
 
-use crate::given::kind;
+use crate::given::spec;
 
 fn portion(settings: &str, used: u32, micros: u64, waiting: u32) -> Portion {
-    let consumption = Consumption { used, elapsed: Duration::from_micros(micros), waiting };
-    Portion::of(&kind(&format!("kind: {settings}")), consumption)
+    portion_after(None, settings, used, micros, waiting)
+}
+
+fn portion_after(after: Option<u64>, settings: &str, used: u32, micros: u64, waiting: u32) -> Portion {
+    let consumption = Consumption { used, elapsed: Duration::from_micros(micros), waiting, after };
+    Portion::of(&spec(&format!("kind: {settings}")), consumption)
 }
 
 #[test]
@@ -41,6 +45,16 @@ fn a_steady_client_asks_ahead_for_a_third_of_a_lifetime() {
         assert_eq!((portion.count, portion.asks_ahead), (count, true), "{used} in {micros} µs");
     }
     assert!(!portion("snowflake, layout: js53", 100, 10_000, 0).asks_ahead);
+}
+
+#[test]
+fn a_client_with_a_strip_asks_ahead_only_if_it_outgrows_that() {
+    for (used, micros, count, asks_ahead) in
+        [(1, 60_000_000, 1, false), (500, 5_000_000, 32, false), (100, 5000, 100, false), (500, 5000, 333, true)]
+    {
+        let portion = portion_after(Some(1), "snowflake", used, micros, 1);
+        assert_eq!((portion.count, portion.asks_ahead), (count, asks_ahead), "{used} in {micros} µs");
+    }
 }
 
 #[test]

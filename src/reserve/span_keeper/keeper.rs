@@ -1,6 +1,7 @@
 //! The span keeper's rounds. One takes in the pool record, then renews the held Lease and probes another, or looks for
 //! one to claim. Every reply about a Lease, from a read or a write, goes through `on_lease`.
 
+use std::ops::Range;
 use std::rc::Rc;
 use std::time::Duration;
 
@@ -10,12 +11,13 @@ use rand::{RngExt, SeedableRng};
 use super::holding::{Holding, LeaseReading, Purpose, Write};
 use super::round::{RecordReading, Round, State, Step};
 use super::search::{Order, Search};
-use crate::id::grid::MachineId;
+use crate::id::grid::{MachineId, Slot, Tick};
 use crate::record::{Address, Call, Lease, LeaseState, Outcome, PoolRecord, Record, StoreError, Version};
 use crate::refusal::{Code, Refusal};
 use crate::reserve::clearance::{Reading, is_fresh};
 use crate::reserve::{
-    Action, Backoff, CALL_TIMEOUT, Cause, Clearance, Doubts, Event, MAX_WAIT, Run, Span, Stall, Ticker, Trouble,
+    Action, Backoff, CALL_TIMEOUT, Cause, Clearance, Doubts, Event, MAX_WAIT, Run, Span, Stall, StripSlots, Ticker,
+    Trouble,
 };
 use crate::time::{Now, UnixMs, Uptime, duration_text};
 
@@ -52,16 +54,24 @@ impl SpanKeeper {
 
     /// Takes between one and `wanted` slots of one tick.
     #[inline]
-    pub fn take(&mut self, ticker: &mut Ticker, wanted: u32, now: Now) -> Result<Run, Stall> {
+    pub fn take(&mut self, ticker: &mut Ticker, wanted: u32, after: Option<Slot>, now: Now) -> Result<Run, Stall> {
         let span = self.usable_span(now)?;
-        let run = ticker.take(span, now.wall, wanted, &mut self.rng).map_err(|stall| self.explain(stall, now))?;
+        let run =
+            ticker.take(span, now.wall, wanted, after, &mut self.rng).map_err(|stall| self.explain(stall, now))?;
         self.holding.note_used(ticker.grid().end(run.first.tick));
         Ok(run)
     }
 
+    /// All of a strip counts as used, so a machine ID that is released is free only after it.
+    pub fn take_strip(&mut self, ticker: &mut Ticker, times: Range<UnixMs>) -> Option<StripSlots> {
+        let strip = ticker.take_strip(self.span()?, times)?;
+        self.holding.note_used(ticker.grid().end(Tick(strip.ticks.end.0 - 1)));
+        Some(strip)
+    }
+
     /// What `take` would say, without taking.
     pub fn check(&self, ticker: &Ticker, now: Now) -> Result<(), Stall> {
-        ticker.locate(self.usable_span(now)?, now.wall).map(drop).map_err(|stall| self.explain(stall, now))
+        ticker.locate(self.usable_span(now)?, now.wall, None).map(drop).map_err(|stall| self.explain(stall, now))
     }
 
     #[inline]

@@ -8,6 +8,7 @@ mod outbox;
 pub mod parser;
 mod reply;
 mod session;
+mod strip;
 mod transaction;
 mod verb;
 

@@ -29,7 +29,7 @@ impl Order {
         match verb {
             Verb::Next if command.count == 2 => Ok(Self::One),
             Verb::Next => parse_count(argument).map(Self::Many),
-            Verb::Take => consumption(command).map(|it| Self::Portion(Portion::of(&generator.spec.kind, it))),
+            Verb::Take => consumption(command).map(|it| Self::Portion(Portion::of(&generator.spec, it))),
             Verb::Hash => digest_of_content(command).map(Self::Content),
             Verb::HashDigest => given_digest(argument).map(Self::Content),
             Verb::IncrBy if argument != b"1" => {
@@ -64,13 +64,13 @@ impl Order {
                 write_header(out, b'*', count as usize);
                 Batch::new(out, Framing::Bulk, count)
             }
-            Self::Portion(Portion { count, lifetime, asks_ahead }) => {
+            Self::Portion(portion @ Portion { lifetime, asks_ahead, .. }) => {
                 let (form, framing) =
                     if generator.spec.is_integer() { (b" runs", Framing::Run) } else { (b" text", Framing::Word) };
                 out.extend_from_slice(itoa::Buffer::new().format(lifetime.as_millis() as u64).as_bytes());
                 out.extend_from_slice(if asks_ahead { b" now" } else { b" later" });
                 out.extend_from_slice(form);
-                Batch::up_to(out, framing, count)
+                Batch::of_portion(out, framing, portion)
             }
         }
     }
@@ -109,17 +109,21 @@ fn empty_content() -> Refusal {
 }
 
 fn consumption(command: &Command) -> Result<Consumption, Refusal> {
-    let number = |place: usize, name: &str| {
-        let text = String::from_utf8_lossy(command.words[place]);
-        let refusal = |_| Code::BadRequest.because(format!("{name} must be a whole number, not {}", quoted(&text)));
-        text.parse::<u64>().map_err(refusal)
-    };
-    let count = |place, name| number(place, name).map(|count| count.try_into().unwrap_or(u32::MAX));
     Ok(Consumption {
-        used: count(2, "used")?,
-        elapsed: Duration::from_micros(number(3, "micros")?),
-        waiting: count(4, "waiting")?,
+        used: count_at(command, 2, "used")?,
+        elapsed: Duration::from_micros(number_at(command, 3, "micros")?),
+        waiting: count_at(command, 4, "waiting")?,
+        after: (command.count > 5).then(|| number_at(command, 5, "after")).transpose()?,
     })
+}
+
+pub fn number_at(command: &Command, place: usize, name: &str) -> Result<u64, Refusal> {
+    let text = String::from_utf8_lossy(command.words[place]);
+    text.parse().map_err(|_| Code::BadRequest.because(format!("{name} must be a whole number, not {}", quoted(&text))))
+}
+
+pub fn count_at(command: &Command, place: usize, name: &str) -> Result<u32, Refusal> {
+    number_at(command, place, name).map(|count| count.try_into().unwrap_or(u32::MAX))
 }
 
 fn is_exact(integer_reply: &[u8]) -> bool {

@@ -3,7 +3,7 @@
 use crate::serve::limits::REDIS_COMMAND_BYTES;
 
 /// No command of this server takes more. Further words are counted, not kept.
-const KEPT_WORDS: usize = 5;
+const KEPT_WORDS: usize = 6;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Command<'a> {

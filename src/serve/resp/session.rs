@@ -12,7 +12,7 @@ use super::parser::{Command, parse};
 use super::reply::{REPLY_ROOM, write_bulk, write_error, write_header, write_line, write_refusal};
 use super::transaction::Transaction;
 use super::verb::Verb;
-use super::{checked_run, handshake, lookup};
+use super::{checked_run, handshake, lookup, strip};
 use crate::clock;
 use crate::pool::Kind;
 use crate::refusal::Refusal;
@@ -28,6 +28,7 @@ pub struct Session<'a> {
     server: &'a Server,
     pub outbox: Outbox,
     pub is_over: bool,
+    opened: Uptime,
     protocol: u8,
     transaction: Option<Transaction>,
     /// Pipelined commands share one reading of the clock, until one of them has to wait.
@@ -44,6 +45,7 @@ impl<'a> Session<'a> {
             server,
             outbox: Outbox::new(server.budget.open_charge()),
             is_over: false,
+            opened: clock::uptime(),
             protocol: 2,
             transaction: None,
             now: Now::default(),
@@ -153,7 +155,9 @@ impl<'a> Session<'a> {
                 Ok(verb @ (Verb::Next | Verb::Take | Verb::Incr | Verb::IncrBy | Verb::Hash | Verb::HashDigest)),
                 None,
             ) => self.ids(verb, command, socket).await?,
-            (Ok(verb @ (Verb::Decode | Verb::Bound)), None) => Box::pin(self.look_up(verb, command)).await,
+            (Ok(verb @ (Verb::Decode | Verb::Bound | Verb::Strip)), None) => {
+                Box::pin(self.answer_in_words(verb, command)).await
+            }
             (Ok(Verb::Exec), Some(_)) => Box::pin(self.commit(socket)).await?,
             (Ok(Verb::Multi), Some(_)) => self.error("MULTI calls can not be nested"),
             (Ok(verb @ (Verb::Discard | Verb::Quit)), Some(_)) => {
@@ -227,9 +231,10 @@ impl<'a> Session<'a> {
         Ok(issued)
     }
 
-    async fn look_up(&mut self, verb: Verb, command: &Command<'_>) {
+    async fn answer_in_words(&mut self, verb: Verb, command: &Command<'_>) {
         let sidecar = &self.server.sidecar;
         let found = match verb {
+            Verb::Strip => strip::grant(sidecar, command, self.now.uptime.since(self.opened)).await,
             Verb::Decode => lookup::decode(sidecar, command).await,
             _ => lookup::bound(sidecar, command).await,
         };

@@ -13,6 +13,7 @@ pub enum Verb {
     Hash,
     HashDigest,
     Take,
+    Strip,
     Decode,
     Bound,
     Ping,
@@ -28,9 +29,10 @@ pub enum Verb {
 }
 
 /// Each with how many arguments it takes.
-const VERBS: [(&str, Verb, RangeInclusive<usize>); 18] = [
+const VERBS: [(&str, Verb, RangeInclusive<usize>); 19] = [
     ("NEXT", Verb::Next, 1..=2),
-    ("TAKE", Verb::Take, 4..=4),
+    ("TAKE", Verb::Take, 4..=5),
+    ("STRIP", Verb::Strip, 2..=3),
     ("INCR", Verb::Incr, 1..=1),
     ("INCRBY", Verb::IncrBy, 2..=2),
     ("HASH", Verb::Hash, 2..=2),

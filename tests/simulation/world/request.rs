@@ -23,8 +23,8 @@ impl World {
     /// `TAKE`, by a client that has just used up `used` IDs.
     pub fn take(&mut self, process: Process, generator: &str, used: u32, wait: Millis) -> Result<Vec<Id>, Code> {
         let index = self.retry_until(process, self.now + wait, |world| world.find(process, generator))?;
-        let kind = &self.sidecar(process).engine.generator(index).1.kind;
-        let Portion { count, .. } = Portion::of(kind, Consumption { used, elapsed: Duration::ZERO, waiting: 1 });
+        let spec = self.sidecar(process).engine.generator(index).1;
+        let Portion { count, .. } = Portion::of(spec, Consumption { used, elapsed: Duration::ZERO, waiting: 1, after: None });
         self.request(process, generator, Asked { count, needed: 1, ids: Vec::new() }, wait)
     }
 
