@@ -4,12 +4,8 @@ import (
 	"fmt"
 	"math"
 	"slices"
-	"strconv"
 	"strings"
 	"sync/atomic"
-	"time"
-
-	"sideflake.invalid/sideflake/internal/clock"
 )
 
 const largestBatch = 1 << 16
@@ -21,13 +17,20 @@ type ID interface{ int64 | string }
 type batch[T ID] struct {
 	size int64
 	// A lone run of integers, which is the common case, has first in place of ids.
-	first        int64
-	ids          []T
-	asked, begun clock.Instant
-	lifetime     time.Duration
-	asksAhead    bool
+	first int64
+	ids   []T
+	// The highest integer, or 0 in a batch of text.
+	highest int64
+	// These are in microseconds of the wall clock, which moves on even while a process is only an image.
+	asked, lifetime   int64
+	asksAhead, isText bool
 	// It runs past size when callers come too late.
 	claimed atomic.Int64
+}
+
+// isGood says whether a call may use the batch now. One that began before the TAKE may, however long that took.
+func (b *batch[T]) isGood(began, now int64) bool {
+	return b.asked <= now && began-b.asked < b.lifetime
 }
 
 func (b *batch[T]) id(at int64) T {
@@ -53,13 +56,13 @@ func readBatch[T ID](reply string) (*batch[T], error) {
 	if !valid || len(words) < 4 || words[1] != "now" && words[1] != "later" || slices.Contains(words, "") {
 		return nil, unexpected(reply)
 	}
-	b := &batch[T]{lifetime: time.Duration(millis) * time.Millisecond, asksAhead: words[1] == "now"}
+	b := &batch[T]{lifetime: min(millis, math.MaxInt64/1000) * 1000, asksAhead: words[1] == "now"}
 	form, rest := words[2], words[3:]
 	if form == "text" {
 		if b.ids, valid = any(rest).([]T); !valid {
 			return nil, fmt.Errorf("%w: this generator's IDs are text, not int64", ErrUnexpected)
 		}
-		b.size = int64(len(rest))
+		b.size, b.isText = int64(len(rest)), true
 		return b, nil
 	}
 	if form != "runs" || len(rest)%2 != 0 {
@@ -71,7 +74,7 @@ func readBatch[T ID](reply string) (*batch[T], error) {
 		if !valid || count < 1 || count > largestBatch-b.size || first > math.MaxInt64-(count-1) {
 			return nil, unexpected(reply)
 		}
-		b.first, b.size = first, b.size+count
+		b.first, b.size, b.highest = first, b.size+count, max(b.highest, first+count-1)
 		for step := int64(0); len(rest) > 2 && step < count; step++ {
 			b.ids = append(b.ids, fromInteger[T](first+step))
 		}
@@ -96,7 +99,7 @@ func fromInteger[T ID](integer int64) (id T) {
 	case *int64:
 		*typed = integer
 	case *string:
-		*typed = strconv.FormatInt(integer, 10)
+		*typed = decimal(integer)
 	}
 	return id
 }

@@ -31,9 +31,14 @@ type connection struct {
 	began  clock.Instant
 	stream net.Conn
 	reader *bufio.Reader
-	// The reply to a command that was sent ahead is owed until it is read, and then early.
-	isOwed bool
-	early  string
+	// Where the reply to the command that was sent ahead belongs, until it is read.
+	owed *earlyReply
+}
+
+// An earlyReply keeps the reply to a command that was sent ahead. An error has no text.
+type earlyReply struct {
+	text    string
+	isThere bool
 }
 
 type failure struct {
@@ -62,7 +67,10 @@ func (c *connection) inTurn(ctx context.Context, work func() error) error {
 }
 
 // ask retries until the call is over. That is always safe: at worst, the IDs of a lost reply are never used.
-func ask[R any](ctx context.Context, c *connection, words func() []string, read func(string) (R, error)) (R, error) {
+// If instead succeeds before a retry, ask gives neither a result nor an error.
+func ask[R any](
+	ctx context.Context, c *connection, words func() []string, read func(string) (R, error), instead func() bool,
+) (R, error) {
 	var none R
 	for pause := firstPause; c.over(ctx) == nil; pause = min(2*pause, longestPause) {
 		reply, err := c.exchange(ctx, words())
@@ -81,6 +89,9 @@ func ask[R any](ctx context.Context, c *connection, words func() []string, read 
 			c.failure.Store(&failure{err, clock.Now()})
 			clock.Sleep(ctx, min(pause, c.timeLeft()))
 		}
+		if instead != nil && c.over(ctx) == nil && instead() {
+			return none, nil
+		}
 	}
 	return none, c.over(ctx)
 }
@@ -95,22 +106,30 @@ func (c *connection) over(ctx context.Context) error {
 
 func (c *connection) timeLeft() time.Duration { return c.timeout - clock.Now().Sub(c.began) }
 
-// askAhead sends a command whose reply earlyReply will give. Nobody waits for it yet, so it is not retried.
-func (c *connection) askAhead(words []string) {
-	c.isOwed = c.send(words) == nil
+// askAhead sends a command whose reply collect will give. Nobody waits for it yet, so it is not retried.
+func (c *connection) askAhead(early *earlyReply, words []string) (isSent bool) {
+	if isSent = c.send(words) == nil; isSent {
+		c.owed = early
+	}
+	return isSent
 }
 
-// earlyReply gives that reply once, or nothing if there is none.
-func (c *connection) earlyReply(ctx context.Context) (reply string) {
-	c.settle(ctx)
-	reply, c.early = c.early, ""
-	return reply
+func (c *connection) isPending(early *earlyReply) bool { return c.owed == early || early.isThere }
+
+// collect gives that reply once, unless it was lost.
+func (c *connection) collect(ctx context.Context, early *earlyReply) (reply string, found bool) {
+	if c.owed == early {
+		c.settle(ctx)
+	}
+	reply, found, *early = early.text, early.isThere, earlyReply{}
+	return reply, found
 }
 
 func (c *connection) settle(ctx context.Context) {
-	if c.isOwed {
-		c.isOwed = false
-		c.early, _ = c.receive(ctx)
+	if early := c.owed; early != nil {
+		c.owed = nil
+		reply, err := c.receive(ctx)
+		*early = earlyReply{reply, !isLost(err)}
 	}
 }
 
@@ -119,10 +138,16 @@ func (c *connection) exchange(ctx context.Context, words []string) (reply string
 	if err = c.send(words); err == nil {
 		reply, err = c.receive(ctx)
 	}
-	if _, refused := err.(*RefusedError); err != nil && !refused && !errors.Is(err, ErrUnexpected) {
+	if isLost(err) {
 		err = &UnreachableError{c.socket(), err}
 	}
 	return reply, err
+}
+
+// isLost says whether err is the stream's own, and not something that the sidecar sent.
+func isLost(err error) bool {
+	_, refused := err.(*RefusedError)
+	return err != nil && !refused && !errors.Is(err, ErrUnexpected)
 }
 
 // One command always fits the socket's buffer, so send does not wait.
@@ -159,7 +184,7 @@ func (c *connection) close() {
 	if c.stream != nil {
 		c.stream.Close()
 	}
-	c.stream, c.isOwed = nil, false
+	c.stream, c.owed = nil, nil
 }
 
 func (c *connection) socket() string {

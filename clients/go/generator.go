@@ -10,7 +10,6 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
-	"strconv"
 	"sync/atomic"
 	"time"
 
@@ -19,13 +18,17 @@ import (
 
 // A Generator gives the IDs of one of the pool's generators. Goroutines may share it.
 type Generator[T ID] struct {
+	// It is nil while IDs come from strips.
+	batch      atomic.Pointer[batch[T]]
+	composer   composer
 	name       string
 	unbuffered bool
 	connection connection
-	batch      atomic.Pointer[batch[T]]
 	wanted     atomic.Int64
-	// When the last TAKE was sent.
-	asked clock.Instant
+	// The rest is for whoever has the turn. The last TAKE was sent at this time of the wall clock.
+	asked     int64
+	nextBatch earlyReply
+	usage     usage
 }
 
 // An Option changes a default of [New].
@@ -53,18 +56,22 @@ func New[T ID](name string, changes ...Option) *Generator[T] {
 	for _, change := range changes {
 		change(&o)
 	}
-	g := &Generator[T]{
+	return &Generator[T]{
 		name:       name,
 		unbuffered: o.unbuffered,
 		connection: connection{path: o.socket, timeout: o.timeout},
+		usage:      usage{begun: clock.Now()},
 	}
-	g.batch.Store(&batch[T]{begun: clock.Now()})
-	return g
 }
 
 // Next gives one ID. It looks at ctx only when it has to wait.
 func (g *Generator[T]) Next(ctx context.Context) (id T, err error) {
-	if b := g.batch.Load(); clock.Now().Sub(b.asked) < b.lifetime {
+	now := clock.WallMicros()
+	if b := g.batch.Load(); b == nil {
+		if integer, size := g.composer.compose(now, 1); size > 0 {
+			return fromInteger[T](integer), nil
+		}
+	} else if b.isGood(now, now) {
 		if at := b.claimed.Add(1) - 1; at < b.size {
 			return b.id(at), nil
 		}
@@ -81,27 +88,16 @@ func (g *Generator[T]) Batch(ctx context.Context, count int) ([]T, error) {
 	if count < 0 {
 		return nil, fmt.Errorf("sideflake: count must not be negative, not %d", count)
 	}
-	began := clock.Now()
+	began := clock.WallMicros()
+	taken := g.claim(make([]T, 0, min(count, largestBatch)), count, began, began)
+	if len(taken) == count {
+		return taken, nil
+	}
 	g.wanted.Add(int64(count))
 	defer g.wanted.Add(int64(-count))
-	var taken []T
-	err := g.connection.inTurn(ctx, func() error {
-		if b := g.batch.Load(); began.Sub(b.asked) < b.lifetime {
-			taken = b.claim(taken, count)
-		}
-		for len(taken) < count {
-			b, err := g.fetch(ctx, began, count, len(taken))
-			if err != nil {
-				return err
-			}
-			// This caller comes first, or busier goroutines could starve it.
-			taken = b.claim(taken, count)
-			if b.asksAhead {
-				g.connection.askAhead(g.takeCommand(count, len(taken)))
-			}
-			g.batch.Store(b)
-		}
-		return nil
+	err := g.connection.inTurn(ctx, func() (err error) {
+		taken, err = g.refill(ctx, taken, count, began)
+		return err
 	})
 	if err != nil {
 		return nil, err
@@ -122,53 +118,25 @@ func (g *Generator[T]) Decode(ctx context.Context, id T) (Contents, error) {
 
 // Bound gives the lowest ID that t can have, for range queries. It is not an issued ID.
 func (g *Generator[T]) Bound(ctx context.Context, t time.Time) (T, error) {
-	return lookUp(ctx, &g.connection, readBound[T], "BOUND", g.name, strconv.FormatInt(t.UnixMilli(), 10))
+	return lookUp(ctx, &g.connection, readBound[T], "BOUND", g.name, decimal(t.UnixMilli()))
 }
 
-// Close drops the buffer and the connection, after the calls under way. A later call connects again.
+// Close drops the buffer, the strip and the connection, after the calls under way. A later call connects again.
 func (g *Generator[T]) Close() error {
 	return g.connection.inTurn(context.Background(), func() error {
-		g.batch.Store(&batch[T]{begun: clock.Now()})
+		g.batch.Store(nil)
+		g.composer.close(&g.connection, g.name)
 		g.connection.close()
-		g.connection.early = ""
+		g.nextBatch = earlyReply{}
+		g.startUsage()
 		return nil
 	})
-}
-
-func (g *Generator[T]) fetch(ctx context.Context, began clock.Instant, count, taken int) (b *batch[T], err error) {
-	if reply := g.connection.earlyReply(ctx); reply != "" {
-		b, _ = readBatch[T](reply)
-	}
-	if b == nil || began.Sub(g.asked) >= b.lifetime {
-		b, err = ask(ctx, &g.connection, func() []string { return g.takeCommand(count, taken) }, readBatch[T])
-	}
-	if err != nil {
-		return nil, err
-	}
-	b.asked, b.begun = g.asked, clock.Now()
-	if g.unbuffered {
-		b.lifetime, b.asksAhead = 0, false
-	}
-	return b, nil
-}
-
-func (g *Generator[T]) takeCommand(count, taken int) []string {
-	g.asked = clock.Now()
-	last := g.batch.Load()
-	used, wanted := min(last.claimed.Load(), last.size), g.wanted.Load()
-	if g.unbuffered {
-		// IDs fetched for other callers could go to waste.
-		used, wanted = 0, int64(count)
-	}
-	micros, waiting := g.asked.Sub(last.begun).Microseconds(), wanted-int64(taken)
-	decimal := func(number int64) string { return strconv.FormatInt(number, 10) }
-	return []string{"TAKE", g.name, decimal(used), decimal(micros), decimal(waiting)}
 }
 
 func lookUp[R any](ctx context.Context, c *connection, read func(string) (R, error), words ...string) (R, error) {
 	var result R
 	err := c.inTurn(ctx, func() (err error) {
-		result, err = ask(ctx, c, func() []string { return words }, read)
+		result, err = ask(ctx, c, func() []string { return words }, read, nil)
 		return err
 	})
 	return result, err

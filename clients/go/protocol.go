@@ -102,6 +102,8 @@ func readContents(reply string) (Contents, error) {
 	return contents, nil
 }
 
+func decimal(number int64) string { return strconv.FormatInt(number, 10) }
+
 // whole reads a number below 2^63, and gives 0 for anything else.
 func whole(word string) (int64, bool) {
 	number, err := strconv.ParseUint(word, 10, 63)

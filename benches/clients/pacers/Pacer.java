@@ -2,6 +2,8 @@
 import java.util.Map;
 import java.util.Scanner;
 import java.util.function.IntConsumer;
+import java.util.function.IntFunction;
+import java.util.function.LongSupplier;
 import sideflake.Generator;
 
 public final class Pacer {
@@ -24,6 +26,14 @@ public final class Pacer {
             tick = now;
             return (now << 22) | (1 << 12) | sequence;
         }
+
+        long[] batch(int count) {
+            long[] ids = new long[count];
+            for (int at = 0; at < count; at++) {
+                ids[at] = next();
+            }
+            return ids;
+        }
     }
 
     static IntConsumer ours(String name) {
@@ -31,6 +41,18 @@ public final class Pacer {
         return count -> {
             while (count-- > 0) {
                 sink += generator.nextLong();
+            }
+        };
+    }
+
+    /** Makes a batch of 1,000 in each 100 calls, and batches of 10 in nine more. */
+    static IntConsumer mixed(LongSupplier one, IntFunction<long[]> many) {
+        long[] call = { 0 };
+        return count -> {
+            while (count-- > 0) {
+                long number = call[0]++;
+                int size = number % 100 == 0 ? 1000 : number % 10 == 0 ? 10 : 1;
+                sink += size == 1 ? one.getAsLong() : many.apply(size)[size - 1];
             }
         };
     }
@@ -47,13 +69,13 @@ public final class Pacer {
                 sink += baseline.next();
             }
         };
-        Map<String, IntConsumer> contenders = Map.of(
-            "snowflake",
-            ours("snowflake"),
-            "js53",
-            ours("js53"),
-            "peer",
-            peer
+        Generator generator = new Generator("snowflake");
+        Map<String, IntConsumer> contenders = Map.ofEntries(
+            Map.entry("snowflake", ours("snowflake")),
+            Map.entry("js53", ours("js53")),
+            Map.entry("peer", peer),
+            Map.entry("mixed", mixed(generator::nextLong, generator::batchLong)),
+            Map.entry("mixed-peer", mixed(baseline::next, baseline::batch))
         );
         for (Scanner words = new Scanner(System.in); words.hasNext(); ) {
             pace(contenders.get(words.next()), words.nextInt(), words.nextLong(), words.nextLong());

@@ -11,13 +11,19 @@ import (
 // An Instant is a reading of the monotonic clock.
 type Instant int64
 
-// The runtime promises to keep this function, since many packages link to it.
+// The runtime promises to keep these two functions, since many packages link to them.
 //
 //go:linkname nanotime runtime.nanotime
 func nanotime() int64
 
+//go:linkname bothClocks time.now
+func bothClocks() (seconds int64, nanos int32, monotonic int64)
+
 // Now reads the clock.
 func Now() Instant { return Instant(nanotime()) }
+
+// Add gives the instant that is so much later than i.
+func (i Instant) Add(later time.Duration) Instant { return i + Instant(later) }
 
 // Sub gives the time from earlier to i.
 func (i Instant) Sub(earlier Instant) time.Duration { return time.Duration(i - earlier) }

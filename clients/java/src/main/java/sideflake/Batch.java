@@ -2,20 +2,18 @@ package sideflake;
 
 import java.util.Arrays;
 import java.util.List;
-import java.util.concurrent.TimeUnit;
 import java.util.concurrent.atomic.AtomicLong;
 import sideflake.SideflakeException.Unexpected;
 
 /** The IDs of one refill. Only the count of claims changes, so taking an ID needs no lock. */
 final class Batch {
 
-    private static final int LARGEST = 1 << 16;
+    static final int LARGEST = 1 << 16;
 
     final int size;
     /** Whether to ask for the next one at once. */
     final boolean asksAhead;
-    /** Times are from {@link System#nanoTime}. */
-    final long begun = System.nanoTime();
+    /** These are in milliseconds of the wall clock, which moves on even while a process is only an image. */
     private final long asked;
     private final long lifetime;
 
@@ -23,27 +21,19 @@ final class Batch {
     private long first;
     private long[] numbers;
     private String[] texts;
+    private long highest;
 
     /** It runs past the size when callers come too late. */
     private final AtomicLong claimed = new AtomicLong();
 
-    /** An empty one. */
-    Batch() {
-        size = 0;
-        asksAhead = false;
-        asked = begun;
-        lifetime = 0;
-    }
-
-    Batch(String reply, long asked, boolean buffered) {
+    Batch(String reply, long asked) {
         String[] words = reply.split(" ", -1);
         if (words.length < 4 || !List.of("now", "later").contains(words[1]) || Arrays.asList(words).contains("")) {
             throw new Unexpected(reply);
         }
-        long millis = Protocol.whole(words[0]);
+        lifetime = Protocol.whole(words[0]);
         this.asked = asked;
-        asksAhead = buffered && words[1].equals("now");
-        lifetime = buffered ? TimeUnit.MILLISECONDS.toNanos(millis) : 0;
+        asksAhead = words[1].equals("now");
         if (words[2].equals("text")) {
             texts = Arrays.copyOfRange(words, 3, words.length);
             size = texts.length;
@@ -56,11 +46,21 @@ final class Batch {
 
     /** A bound is read as a batch of one, since it has the same two forms. */
     static Batch readBound(String reply) {
-        return new Batch("0 later " + reply.replaceFirst("^integer (.*)", "runs $1 1"), 0, false);
+        return new Batch("0 later " + reply.replaceFirst("^integer (.*)", "runs $1 1"), 0);
     }
 
-    boolean isUsableAt(long began) {
-        return began - asked < lifetime;
+    /** Whether a call may use the batch now. One that began before the TAKE may, however long that took. */
+    boolean isGood(long began, long now) {
+        return asked <= now && began - asked < lifetime;
+    }
+
+    boolean isText() {
+        return texts != null;
+    }
+
+    /** The highest number, or 0 in a batch of text. */
+    long highest() {
+        return highest;
     }
 
     /** Claims {@code count} places and gives the first. Those from {@link #size} on hold no ID. */
@@ -93,6 +93,7 @@ final class Batch {
                 throw new Unexpected(first + " " + count + " is not a run");
             }
             total += (int) count;
+            highest = Math.max(highest, first + count - 1);
         }
         numbers = runs.length > 2 ? expand(runs, total) : null;
         return total;

@@ -20,7 +20,6 @@ import java.util.function.Function;
 import java.util.function.Supplier;
 import sideflake.SideflakeException.Interrupted;
 import sideflake.SideflakeException.Refused;
-import sideflake.SideflakeException.Unexpected;
 import sideflake.SideflakeException.Unreachable;
 
 /** One connection that callers take turns on, with its retries. Times are from {@link System#nanoTime}. */
@@ -35,6 +34,16 @@ final class Connection {
         T run() throws InterruptedException, TimeoutException;
     }
 
+    /** Keeps the reply to a command that was sent ahead. An error has an empty text. */
+    static final class EarlyReply {
+
+        private String text;
+
+        void drop() {
+            text = null;
+        }
+    }
+
     private record Failure(SideflakeException error, long at) {}
 
     private final Path path;
@@ -43,9 +52,8 @@ final class Connection {
     private final ByteBuffer inbox = ByteBuffer.allocate(65536);
     private SocketChannel channel;
     private Selector selector;
-    /** The reply to a command that was sent ahead is owed until it is read, and then early. */
-    private boolean owed;
-    private String early;
+    /** Where the reply to the command that was sent ahead belongs, until it is read. */
+    private EarlyReply owed;
     private volatile Failure failure;
 
     Connection(Path path, Duration timeout) {
@@ -74,8 +82,11 @@ final class Connection {
         }
     }
 
-    /** Asking again is always safe: at worst, the IDs of a lost reply are never used. */
-    <T> T ask(long began, Supplier<ByteBuffer> command, Function<String, T> read)
+    /**
+     * Asking again is always safe: at worst, the IDs of a lost reply are never used. Gives null if {@code instead}
+     * succeeds before a retry.
+     */
+    <T> T ask(long began, Supplier<ByteBuffer> command, Function<String, T> read, Work<Boolean> instead)
         throws InterruptedException, TimeoutException {
         settle(began);
         for (long pause = FIRST_PAUSE; ; pause = Math.min(2 * pause, LONGEST_PAUSE)) {
@@ -101,49 +112,62 @@ final class Connection {
                 }
             }
             NANOSECONDS.sleep(Math.min(pause, timeLeft(began)));
+            if (instead.run()) {
+                return null;
+            }
         }
     }
 
-    /** Sends a command whose reply nobody waits for yet, so it is not retried. */
-    void askAhead(ByteBuffer command) {
+    /** Sends a command whose reply nobody waits for yet, so it is not retried. Says whether it went out. */
+    boolean askAhead(EarlyReply early, ByteBuffer command) {
         try {
             send(command);
-            owed = true;
+            owed = early;
+            return true;
         } catch (IOException lost) {
             disconnect();
+            return false;
         }
     }
 
-    /** That reply, once, if it was a good one. Otherwise null. */
-    <T> T earlyReply(long began, Function<String, T> read) throws InterruptedException, TimeoutException {
-        settle(began);
-        try {
-            return early == null ? null : read.apply(early);
-        } catch (Unexpected malformed) {
-            return null;
-        } finally {
-            early = null;
-        }
+    boolean isPending(EarlyReply early) {
+        return owed == early || early.text != null;
     }
 
-    void close() {
+    /** That reply, once, unless it was lost. Otherwise null. */
+    String collect(long began, EarlyReply early) throws InterruptedException, TimeoutException {
+        if (owed == early) {
+            settle(began);
+        }
+        String reply = early.text;
+        early.drop();
+        return reply;
+    }
+
+    /** Waits for the turn, however long that takes, and does {@code lastWork} before it disconnects. */
+    void close(Runnable lastWork) {
         turn.lock();
-        disconnect();
-        early = null;
-        turn.unlock();
+        try {
+            lastWork.run();
+        } finally {
+            disconnect();
+            turn.unlock();
+        }
     }
 
     private void settle(long began) throws InterruptedException, TimeoutException {
-        if (!owed) {
+        if (owed == null) {
             return;
         }
         try {
-            early = receive(began);
-            owed = false;
-        } catch (IOException | SideflakeException lost) {
+            owed.text = receive(began);
+            owed = null;
+        } catch (SideflakeException bad) {
+            owed.text = "";
+        } catch (IOException lost) {
             // The next TAKE will meet the cause, if it lasts.
         } finally {
-            if (owed) {
+            if (owed != null) {
                 disconnect();
             }
         }
@@ -183,7 +207,7 @@ final class Connection {
         try (oldChannel; oldSelector) {
             channel = null;
             selector = null;
-            owed = false;
+            owed = null;
         } catch (IOException ignored) {
             // Neither is used again.
         }

@@ -1,18 +1,13 @@
 package sideflake;
 
-import java.nio.ByteBuffer;
 import java.nio.file.Path;
 import java.security.MessageDigest;
 import java.security.NoSuchAlgorithmException;
 import java.time.Duration;
 import java.time.Instant;
-import java.util.ArrayList;
 import java.util.HexFormat;
 import java.util.List;
 import java.util.Objects;
-import java.util.concurrent.TimeUnit;
-import java.util.concurrent.TimeoutException;
-import java.util.concurrent.atomic.AtomicLong;
 import java.util.function.Function;
 
 /**
@@ -22,12 +17,8 @@ import java.util.function.Function;
 public final class Generator implements AutoCloseable {
 
     private final String name;
-    private final boolean buffered;
     private final Connection connection;
-    private final AtomicLong wanted = new AtomicLong();
-    private volatile Batch batch = new Batch();
-    /** When the last TAKE was sent. */
-    private long asked;
+    private final Supply supply;
 
     public Generator(String name) {
         this(builder(name));
@@ -35,8 +26,8 @@ public final class Generator implements AutoCloseable {
 
     private Generator(Builder builder) {
         name = builder.name;
-        buffered = builder.buffered;
         connection = new Connection(builder.socket, builder.timeout);
+        supply = new Supply(name, builder.buffered, connection);
     }
 
     public static Builder builder(String name) {
@@ -44,29 +35,21 @@ public final class Generator implements AutoCloseable {
     }
 
     public long nextLong() {
-        Batch current = batch;
-        long at = current.isUsableAt(System.nanoTime()) ? current.claim(1) : current.size;
-        return at < current.size ? current.number((int) at) : batchLong(1)[0];
+        return supply.nextLong();
     }
 
     public String next() {
-        Batch current = batch;
-        long at = current.isUsableAt(System.nanoTime()) ? current.claim(1) : current.size;
-        return at < current.size ? current.text((int) at) : batch(1).get(0);
+        return supply.next();
     }
 
     /** {@code count} IDs, all or none. */
     public long[] batchLong(int count) {
-        long[] ids = new long[checked(count)];
-        take(count, (from, at, place) -> ids[place] = from.number(at));
-        return ids;
+        return supply.batchLong(checked(count));
     }
 
     /** {@code count} IDs, all or none. */
     public List<String> batch(int count) {
-        List<String> ids = new ArrayList<>(checked(count));
-        take(count, (from, at, place) -> ids.add(from.text(at)));
-        return ids;
+        return supply.batch(checked(count));
     }
 
     /** The code of {@code content}, from a generator of kind {@code hash}. */
@@ -97,66 +80,17 @@ public final class Generator implements AutoCloseable {
         return lookUp("BOUND", time.toEpochMilli(), Batch::readBound).text(0);
     }
 
-    /** Drops the buffer and the connection, after the call under way. A later call connects again. */
+    /** Drops the buffer, the strip and the connection, after the call under way. A later call connects again. */
     @Override
     public void close() {
-        connection.close();
-        batch = new Batch();
-    }
-
-    private interface Receiver {
-        void receive(Batch from, int at, int place);
-    }
-
-    private void take(int count, Receiver receiver) {
-        long began = System.nanoTime();
-        wanted.addAndGet(count);
-        try {
-            connection.inTurn(began, () -> {
-                Batch current = batch;
-                int taken = current.isUsableAt(began) ? move(current, 0, count, receiver) : 0;
-                while (taken < count) {
-                    current = fetch(began, count, taken);
-                    // This caller comes first, or busier threads could starve it.
-                    taken = move(current, taken, count, receiver);
-                    if (current.asksAhead) {
-                        connection.askAhead(takeCommand(count, taken));
-                    }
-                    batch = current;
-                }
-                return taken;
-            });
-        } finally {
-            wanted.addAndGet(-count);
-        }
-    }
-
-    private Batch fetch(long began, int count, int taken) throws InterruptedException, TimeoutException {
-        Function<String, Batch> read = reply -> new Batch(reply, asked, buffered);
-        Batch early = connection.earlyReply(began, read);
-        boolean usable = early != null && early.isUsableAt(began);
-        return usable ? early : connection.ask(began, () -> takeCommand(count, taken), read);
-    }
-
-    private ByteBuffer takeCommand(int count, int taken) {
-        Batch last = batch;
-        asked = System.nanoTime();
-        long micros = TimeUnit.NANOSECONDS.toMicros(asked - last.begun);
-        // Without a buffer, IDs fetched for other callers could go to waste.
-        long waiting = (buffered ? wanted.get() : count) - taken;
-        return Protocol.encode("TAKE", name, buffered ? last.used() : 0, micros, waiting);
-    }
-
-    private static int move(Batch from, int taken, int count, Receiver receiver) {
-        for (long at = from.claim(count - taken); at < from.size && taken < count; at++) {
-            receiver.receive(from, (int) at, taken++);
-        }
-        return taken;
+        connection.close(supply::close);
     }
 
     private <T> T lookUp(String verb, Object argument, Function<String, T> read) {
         long began = System.nanoTime();
-        return connection.inTurn(began, () -> connection.ask(began, () -> Protocol.encode(verb, name, argument), read));
+        return connection.inTurn(began, () ->
+            connection.ask(began, () -> Protocol.encode(verb, name, argument), read, () -> false)
+        );
     }
 
     private static int checked(int count) {
