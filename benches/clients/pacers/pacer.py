@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Callable
-from itertools import repeat
+from itertools import cycle, islice, repeat
 from time import perf_counter_ns
 
 import fastnanoid
@@ -12,6 +12,8 @@ import sqids
 
 PEER = snowflake.SnowflakeGenerator(1)
 SQIDS = sqids.Sqids(min_length=7)
+# How many IDs each call of a mixed load takes.
+MIXED_SIZES = [1000 if call % 100 == 0 else 10 if call % 10 == 0 else 1 for call in range(100)]
 
 
 def ours(name: str) -> Callable[[int], None]:
@@ -29,6 +31,32 @@ def peer(count: int) -> None:
         next(PEER)
 
 
+def mixed() -> Callable[[int], None]:
+    generator, sizes = sideflake.Generator("snowflake"), cycle(MIXED_SIZES)
+
+    def burst(count: int) -> None:
+        for size in islice(sizes, count):
+            if size == 1:
+                generator.next()
+            else:
+                generator.batch(size)
+
+    return burst
+
+
+def mixed_peer() -> Callable[[int], None]:
+    sizes = cycle(MIXED_SIZES)
+
+    def burst(count: int) -> None:
+        for size in islice(sizes, count):
+            if size == 1:
+                next(PEER)
+            else:
+                _ = [next(PEER) for _ in repeat(None, size)]
+
+    return burst
+
+
 def nanoids(count: int) -> None:
     for _ in repeat(None, count):
         fastnanoid.generate(size=7)
@@ -41,6 +69,7 @@ def sqids_of_rows(count: int) -> None:
 
 CONTENDERS = {name: ours(name) for name in ("snowflake", "js53", "code")}
 CONTENDERS |= {"peer": peer, "nanoid": nanoids, "sqids": sqids_of_rows}
+CONTENDERS |= {"mixed": mixed(), "mixed-peer": mixed_peer()}
 
 for line in sys.stdin:
     name, *numbers = line.split()

@@ -7,7 +7,7 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from typing import TypeVar
 
-from ._clock import now
+from ._clock import monotonic
 from ._errors import Error, Unexpected, Unreachable
 from ._protocol import read_reply
 from ._waiting import Asyncio, Blocking, time_left
@@ -24,7 +24,9 @@ class Connection:
         self._stream: socket.socket | None = None
         # In place of the stream, while the reply to a command that was sent ahead is unread.
         self._owing: socket.socket | None = None
-        self._early: list[str] = []
+        self._owed_verb = ""
+        # Such replies by verb, once read. A bad one has no words.
+        self._early: dict[str, list[str]] = {}
         self._path = path
         self._timeout = timeout
         self.waiting = waiting
@@ -33,6 +35,7 @@ class Connection:
 
     def __del__(self) -> None:
         if stream := self._stream or self._owing:
+            self._stream = self._owing = None
             stream.close()
 
     async def in_turn(self, began: float, work: Callable[[], Awaitable[T]]) -> T:
@@ -46,41 +49,68 @@ class Connection:
             raise self._unreachable("timed out") from None
 
     async def ask(
-        self, began: float, command: Callable[[], bytes], read: Callable[[list[str]], T]
+        self,
+        began: float,
+        command: Callable[[], bytes],
+        read: Callable[[list[str]], T],
+        instead: Callable[[], Awaitable[T]] | None = None,
     ) -> T:
-        """Asking again is always safe: at worst, the IDs of a lost reply are never used."""
+        """Asking again is always safe: at worst, the IDs of a lost reply are never used.
+
+        `instead` is tried before each retry, and ends the call if its result is true.
+        """
         deadline, pause = began + self._timeout, FIRST_PAUSE
-        await self._settle(deadline)
         while True:
+            await self._settle(deadline)
             time_left(deadline)
             try:
                 return await self._receive(self._send(command()), read, deadline)
             except Error as error:
                 if not error.temporary:
                     raise
-                self._failure, self._failed_at = copy.copy(error), now()
+                self._failure, self._failed_at = copy.copy(error), monotonic()
             await self.waiting.sleep(min(pause, time_left(deadline)))
             pause = min(2 * pause, LONGEST_PAUSE)
+            if instead and (result := await instead()):
+                return result
 
-    def ask_ahead(self, command: bytes) -> None:
-        """Sends a command whose reply nobody waits for yet, so it is not retried."""
+    def ask_ahead(self, verb: str, command: bytes) -> bool:
+        """Whether it was sent. Nobody waits for its reply yet, so it is not retried."""
+        try:
+            self._owing, self._owed_verb = self._send(command), verb
+        except Error:
+            return False
+        return True
+
+    def send_last(self, command: bytes) -> None:
+        """Nobody reads this reply, nor one that is still owed."""
+        self._stream, self._owing = self._stream or self._owing, None
         with suppress(Error):
-            self._owing = self._send(command)
+            self._send(command).close()
 
-    async def early_reply(self, began: float, read: Callable[[list[str]], T]) -> T | None:
+    def has_asked(self, verb: str) -> bool:
+        """Whether such a command was sent ahead, and `early_reply` has yet to give its reply."""
+        return verb in self._early or (self._owing is not None and verb == self._owed_verb)
+
+    async def early_reply(
+        self, began: float, verb: str, read: Callable[[list[str]], T]
+    ) -> T | None:
         """That reply, once, if it was a good one."""
-        await self._settle(began + self._timeout)
-        reply, self._early = self._early, []
+        if verb == self._owed_verb:
+            await self._settle(began + self._timeout)
+        reply = self._early.pop(verb, None)
         try:
             return read(reply) if reply else None
         except ValueError:
             return None
 
     async def _settle(self, deadline: float) -> None:
-        stream, self._owing = self._owing, None
+        stream, verb, self._owing = self._owing, self._owed_verb, None
         if stream:
-            with suppress(Error):
-                self._early = await self._receive(stream, list, deadline)
+            try:
+                self._early[verb] = await self._receive(stream, list, deadline)
+            except Error:
+                self._early[verb] = []
 
     def _send(self, command: bytes) -> socket.socket:
         stream, self._stream = self._stream, None

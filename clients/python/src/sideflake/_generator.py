@@ -6,7 +6,7 @@ from hashlib import sha256
 from typing import TYPE_CHECKING, ClassVar, Generic, Self
 
 from ._buffer import Buffer
-from ._clock import now
+from ._clock import wall
 from ._connection import Connection
 from ._protocol import Contents, read_bound, read_code, read_contents, to_unix_ms
 from ._waiting import Asyncio, Blocking, finish
@@ -43,10 +43,10 @@ class Base(Generic[Id]):
         self._socket = None if socket is None else os.fspath(socket)
         self._buffered = buffered
         self._timeout = timeout
-        self._reset()
+        self._start(None)
 
     def close(self) -> None:
-        """Drops the buffer and the connection. A later call connects again."""
+        """Drops the batch, the strip and the connection. A later call connects again."""
         self._reset()
 
     def __enter__(self) -> Self:
@@ -61,7 +61,7 @@ class Base(Generic[Id]):
 
     def __setstate__(self, settings: tuple[str, str | None, bool, float]) -> None:
         self.name, self._socket, self._buffered, self._timeout = settings
-        self._reset()
+        self._start(None)
 
     def _own_buffer(self) -> Buffer:
         """A forked child also needs a new lock: a thread that it lacks may hold the old one."""
@@ -71,8 +71,11 @@ class Base(Generic[Id]):
         return buffer
 
     def _reset(self) -> Buffer:
+        return self._start(self._buffer.after())
+
+    def _start(self, after: int | None) -> Buffer:
         connection = Connection(self._socket, self._timeout, self._waiting())
-        self._buffer = buffer = Buffer(self.name, self._buffered, connection)
+        self._buffer = buffer = Buffer(self.name, self._buffered, connection, after)
         return buffer
 
 
@@ -86,11 +89,15 @@ class Generator(Base[Id]):
 
     def next(self) -> Id:
         buffer = self._buffer
-        if now() < buffer.expiry and buffer.mark[0]:
-            try:
-                return buffer.ids.pop()  # type: ignore[no-any-return]
-            except IndexError:
-                pass
+        now = wall()
+        if now < buffer.expiry:
+            if now >= buffer.since and buffer.mark[0]:
+                try:
+                    return buffer.ids.pop()  # type: ignore[no-any-return]
+                except IndexError:
+                    pass
+        elif (cursor := buffer.cursor) and buffer.mark[0] and (id_ := cursor.next(now)):
+            return id_  # type: ignore[return-value]
         return self.batch(1)[0]
 
     def batch(self, count: int) -> list[Id]:
@@ -117,11 +124,15 @@ class AsyncGenerator(Base[Id]):
 
     async def next(self) -> Id:
         buffer = self._buffer
-        if now() < buffer.expiry and buffer.mark[0]:
-            try:
-                return buffer.ids.pop()  # type: ignore[no-any-return]
-            except IndexError:
-                pass
+        now = wall()
+        if now < buffer.expiry:
+            if now >= buffer.since and buffer.mark[0]:
+                try:
+                    return buffer.ids.pop()  # type: ignore[no-any-return]
+                except IndexError:
+                    pass
+        elif (cursor := buffer.cursor) and buffer.mark[0] and (id_ := cursor.next(now)):
+            return id_  # type: ignore[return-value]
         return (await self.batch(1))[0]
 
     async def batch(self, count: int) -> list[Id]:

@@ -32,7 +32,20 @@ class Batch(NamedTuple):
 
     lifetime: float
     asks_ahead: bool
+    is_runs: bool
     ids: list[Any]
+
+
+class Strip(NamedTuple):
+    start_ms: int
+    tick_ms: int
+    ticks: int
+    first: int
+    stride: int
+    width: int
+    phase: int
+    step: int
+    modulus: int
 
 
 def encode(*words: object) -> bytes:
@@ -68,14 +81,28 @@ def read_batch(words: list[str]) -> Batch:
         raise ValueError(f"{words[:4]} is not a batch")
     lifetime, asks_ahead, rest = int(words[0]) / 1000, words[1] == "now", words[:2:-1]
     if words[2] == "text":
-        return Batch(lifetime, asks_ahead, rest)
+        return Batch(lifetime, asks_ahead, False, rest)
     ids: list[int] = []
     numbers = [int(word) for word in rest]
     for count, first in zip(numbers[::2], numbers[1::2], strict=True):
         if not (0 < count <= LONGEST_RUN and 0 <= first <= 2**63 - count):
             raise ValueError(f"{first} {count} is not a run")
         ids += range(first + count - 1, first - 1, -1)
-    return Batch(lifetime, asks_ahead, ids)
+    return Batch(lifetime, asks_ahead, True, ids)
+
+
+def read_strip(words: list[str]) -> Strip:
+    if len(words) != 10 or words[0] != "strip" or not "".join(words[1:]).isdigit():
+        raise ValueError(f"{words[:10]} is not a strip")
+    strip = Strip(*map(int, words[1:]))
+    start_ms, tick_ms, ticks, first, stride, width, phase, step, modulus = strip
+    if (
+        not (tick_ms and ticks and modulus and 0 < width <= LONGEST_RUN)
+        or first + ticks * stride + modulus + width > 2**63
+        or max(start_ms + ticks * tick_ms, phase + ticks * step) >= 2**63
+    ):
+        raise ValueError(f"{strip} is out of range")
+    return strip
 
 
 def read_code(words: list[str]) -> str:

@@ -14,7 +14,7 @@ from contextlib import suppress
 from importlib import import_module
 from typing import Any, TypeVar
 
-from ._clock import now
+from ._clock import monotonic
 
 T = TypeVar("T")
 READ_SIZE = 65536
@@ -78,7 +78,7 @@ class Asyncio:
 
     async def sleep(self, seconds: float) -> None:
         with suppress(TimeoutError):
-            async with Timeout(now() + seconds):
+            async with Timeout(monotonic() + seconds):
                 await asyncio.Future()
 
 
@@ -103,7 +103,7 @@ class Timeout:
 
     def _set_timer(self) -> None:
         loop, seconds = self._loop, min(time_left(self._deadline), threading.TIMEOUT_MAX)
-        if abs(loop.time() - now()) < 1:
+        if abs(loop.time() - monotonic()) < 1:
             self._timer = loop.call_later(seconds, self._ring)
         else:
             self._timer = threading.Timer(seconds, loop.call_soon_threadsafe, [self._ring])
@@ -120,7 +120,7 @@ class Timeout:
 
 
 def time_left(deadline: float) -> float:
-    if (seconds := deadline - now()) <= 0:
+    if (seconds := deadline - monotonic()) <= 0:
         raise TimeoutError
     return seconds
 

@@ -11,7 +11,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from unittest import mock
 
-from ._clock import now
+from ._clock import monotonic
 
 START_TIMEOUT = 30
 
@@ -35,9 +35,9 @@ def sidecar(*flags: str | os.PathLike[str]) -> Iterator[Path]:
         with log.open("wb") as output:
             process = subprocess.Popen([program, "serve", *flags], env=env, stderr=output)
         try:
-            deadline = now() + START_TIMEOUT
+            deadline = monotonic() + START_TIMEOUT
             while subprocess.call([program, "ready"], env=env, stderr=subprocess.DEVNULL):
-                if process.poll() is not None or now() > deadline:
+                if process.poll() is not None or monotonic() > deadline:
                     raise RuntimeError(f"the sidecar did not start:\n{log.read_text()}")
                 time.sleep(0.01)
             with mock.patch.dict(os.environ, SIDEFLAKE_SOCKET=str(socket)):
