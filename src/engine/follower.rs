@@ -9,7 +9,7 @@ use rand::rngs::SmallRng;
 use crate::record::{Address, Call, Outcome, PoolRecord, Record, StoreError};
 use crate::refusal::Code;
 use crate::reserve::{Action, Backoff, CALL_TIMEOUT, Cause, RecordReading, Stall, StoreClock, Trouble};
-use crate::time::{Now, Uptime};
+use crate::time::{Now, UnixMs, Uptime};
 
 const LONGEST_WAIT_FOR_A_FIRST_RECORD: Duration = Duration::from_secs(2);
 
@@ -26,6 +26,9 @@ pub struct Follower {
     is_replaced: bool,
     /// It outlasts other troubles, until a record is read that is no copy.
     copy: Option<Trouble>,
+    /// The last doubt that was known when the reading in flight began, and when the one of `record` did.
+    doubt_at_call: Option<UnixMs>,
+    doubt_at_record: Option<UnixMs>,
     begun: Ticket,
     answered: Ticket,
     due: Uptime,
@@ -42,6 +45,8 @@ impl Follower {
             known: None,
             is_replaced: false,
             copy: None,
+            doubt_at_call: None,
+            doubt_at_record: None,
             begun: Ticket(0),
             answered: Ticket(0),
             due: Uptime::default(),
@@ -73,6 +78,11 @@ impl Follower {
         self.copy.as_ref()
     }
 
+    /// Whether the record may be from before the restore that this doubt stands for.
+    pub fn predates(&self, doubt: Option<UnixMs>) -> bool {
+        doubt.is_some() && doubt != self.doubt_at_record
+    }
+
     pub fn is_replaced(&self) -> bool {
         self.is_replaced
     }
@@ -88,11 +98,11 @@ impl Follower {
         self.answered >= ticket
     }
 
-    pub fn poll(&mut self, now: Now) -> Action {
+    pub fn poll(&mut self, doubt: Option<UnixMs>, now: Now) -> Action {
         if now.uptime < self.due {
             return Action::Rest(Some(self.due));
         }
-        (self.begun, self.due) = (Ticket(self.begun.0 + 1), Uptime::NEVER);
+        (self.begun, self.due, self.doubt_at_call) = (Ticket(self.begun.0 + 1), Uptime::NEVER, doubt);
         Action::Call(Call::Read(Address::Pool), std::mem::replace(&mut self.timeout, CALL_TIMEOUT))
     }
 
@@ -101,7 +111,7 @@ impl Follower {
         let reading = self.judge(outcome, sent, now);
         match &reading {
             RecordReading::Found(record, ..) => {
-                (self.record, self.copy) = (Some(Rc::clone(record)), None);
+                (self.record, self.copy, self.doubt_at_record) = (Some(Rc::clone(record)), None, self.doubt_at_call);
                 self.backoff.succeed();
             }
             RecordReading::Lacking(cause, detail) => self.backoff.fail(*cause, Code::StoreUnavailable.because(detail)),

@@ -47,7 +47,7 @@ pub struct Engine {
     /// The last reading that a request for an unknown generator asked for, and when.
     pub(super) lookup: Option<(Ticket, Uptime)>,
     pub(super) pulse: Option<PulseKeeper>,
-    /// The tasks that wait for the pulse.
+    /// The tasks that wait for the pulse, or for the reading of the record that must follow a doubt.
     pub(super) uncleared: BTreeSet<Task>,
     /// The counters that wait for others to end their calls.
     pub(super) queued: Vec<GeneratorIndex>,

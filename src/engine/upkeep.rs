@@ -11,8 +11,10 @@ use super::notice::Notice;
 use super::state::Engine;
 use crate::pool::{CounterStore, Kind, Restores};
 use crate::record::{Outcome, PoolRecord};
-use crate::reserve::{Action, Clearance, Doubts, Event, PulseKeeper, RecordReading, SpanKeeper, StoreClock};
-use crate::time::{Now, Uptime};
+use crate::reserve::{
+    Action, CALL_TIMEOUT, Clearance, Doubts, Event, PulseKeeper, RecordReading, SpanKeeper, StoreClock,
+};
+use crate::time::{Now, UnixMs, Uptime};
 
 impl Engine {
     /// Ask until there is none. Then ask again at the `deadline`, after a `handle`, or when it `needs_upkeep`.
@@ -61,6 +63,7 @@ impl Engine {
             Task::Record => {
                 let reading = self.follower.handle(outcome, sent, now);
                 self.on_record(reading, now);
+                self.wake_uncleared();
             }
             Task::Lease => {
                 if let Some((reply, record)) = outcome.as_ref().ok().zip(self.follower.record()) {
@@ -130,7 +133,7 @@ impl Engine {
             Task::Mark(index) => self.poll_mark(index, now),
             _ if self.is_releasing => Action::Rest(None),
             Task::Pulse => self.pulse.as_mut().map_or(Action::Rest(None), |pulse| pulse.poll(now)),
-            Task::Record => self.follower.poll(now),
+            Task::Record => self.follower.poll(self.last_doubt(), now),
             Task::Key => self.keys.poll(now),
             Task::Counter(index) => self.poll_counter(index, now),
         }
@@ -152,17 +155,32 @@ impl Engine {
 
     fn poll_counter(&mut self, index: GeneratorIndex, now: Now) -> Action {
         let Some(store) = self.store_of(index).filter(|_| self.is_active(index)) else { return Action::Rest(None) };
-        let (clearance, is_busy) = (self.clearance(store, now), self.is_busy(store));
+        let (mut clearance, is_busy) = (self.clearance(store, now), self.is_busy(store));
+        // The restored record may not list this counter.
+        let needs_record = matches!(&clearance, Clearance::Given(doubts) if self.follower.predates(doubts.last));
+        if needs_record {
+            clearance = self.follower.trouble().cloned().map_or(Clearance::Awaited, Clearance::Denied);
+        }
         let issuer = &mut self.issuers[index.0];
         if is_busy && issuer.blocks().is_some_and(|keeper| keeper.can_wait(now)) {
             self.enqueue(index);
             return Action::Rest(None);
         }
         let action = issuer.poll(&clearance, now);
-        if issuer.blocks().is_some_and(|keeper| keeper.needs_clearance(now)) {
-            self.await_clearance(Task::Counter(index), &clearance);
+        match issuer.blocks().is_some_and(|keeper| keeper.needs_clearance(now)) {
+            true if needs_record => {
+                self.follower.ask(CALL_TIMEOUT);
+                self.uncleared.insert(Task::Counter(index));
+                self.agenda.wake(Task::Record);
+            }
+            true => self.await_clearance(Task::Counter(index), &clearance),
+            false => {}
         }
         action
+    }
+
+    fn last_doubt(&self) -> Option<UnixMs> {
+        self.pulse.as_ref()?.doubts().last
     }
 
     /// The external store is not restored with the pool's, so its counters do not depend on the pulse.
@@ -235,7 +253,6 @@ impl Engine {
             self.agenda.wake(Task::Pulse);
         } else {
             self.pulse = None;
-            self.wake_uncleared();
         }
         self.begin_external_round();
     }

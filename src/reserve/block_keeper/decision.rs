@@ -17,15 +17,14 @@ const MOST_DOUBLINGS: u32 = 3;
 impl BlockKeeper {
     /// A counter without its `next` is as bad as a blank one, and so is one that somebody else wrote.
     pub(super) fn is_sound(&self, counter: &Counter, version: &Version) -> bool {
-        // A snapshot from the middle of an `apply` has the counter, and a record that does not list it yet.
-        let is_listed =
-            self.blocks.store == CounterStore::External || self.record.pool.generators.contains_key(&self.name);
-        is_listed
-            && (self.kind.calendar().is_some() || counter.next.contains_key(&None))
-            && !version.is_copy(&counter.incarnation)
+        (self.kind.calendar().is_some() || counter.next.contains_key(&None)) && !version.is_copy(&counter.incarnation)
     }
 
     pub(super) fn decide(&mut self, reading: CounterReading, clearance: &Clearance, now: Now) -> Step {
+        // A snapshot from the middle of an `apply` has the counter, and a record that does not list it yet.
+        if self.blocks.store == CounterStore::Pool && !self.record.pool.generators.contains_key(&self.name) {
+            return self.halt(None, now);
+        }
         let CounterReading { counter, store_time, .. } = &reading;
         self.seen = Some(counter.clone());
         if counter.frozen.is_some() {

@@ -189,6 +189,26 @@ fn a_survivor_does_not_reserve_from_a_counter_that_the_restored_record_does_not_
     assert_eq!(world.ask(a, "later", 50), Err(Code::CounterFrozen));
 }
 
+#[test]
+fn a_survivor_reads_the_record_again_before_it_reserves_after_a_doubt() {
+    let (mut world, _) = busy_pool(FOUR, "row");
+    let snapshot = snapshot_while_adding_later(&mut world);
+    // With no machine ID, it reads the record only once a round.
+    let survivor = world.start_sidecar_for(0, 0, Some(&["row"]));
+    world.run(3 * SECOND);
+    let b = world.serve(0);
+    world.ask(b, "later", 1000).unwrap();
+    world.kill(b);
+    world.roll_back(&snapshot);
+    let late = world.intercept(survivor, |call| matches!(call, Call::Read(Address::Pool)));
+    world.run(3 * SECOND);
+    assert!(!world.silence().is_zero());
+    assert_eq!(world.ask(survivor, "later", 50), Err(Code::StoreUnavailable));
+    world.land(late, Fate::Answered);
+    world.run(SECOND);
+    assert_eq!(world.ask(survivor, "later", 50), Err(Code::CounterFrozen));
+}
+
 const LATER: &str = "generators: {later: {kind: counter, block: 1}}";
 
 fn snapshot_while_adding_later(world: &mut World) -> Cluster {
