@@ -92,7 +92,7 @@ impl Schedule {
         for (name, _) in record.pool.in_service() {
             let held = self.world.gauges(sidecar, name.as_str()).ok_or(Code::UnknownGenerator)?.buffered;
             if !served.contains(&(sidecar, name.clone())) && (held.is_none() || self.counts_in(cluster)) {
-                self.world.ask(sidecar, name.as_str(), held.unwrap_or(0) as u32 + 1)?;
+                self.world.use_up(sidecar, name.as_str(), 1)?;
                 served.push((sidecar, name.clone()));
             }
         }

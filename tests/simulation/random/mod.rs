@@ -11,6 +11,7 @@ mod recoveries;
 mod redis;
 mod restores;
 mod schedule;
+mod strips;
 
 use std::panic::catch_unwind;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -22,12 +23,14 @@ use schedule::Schedule;
 const USUAL_SCHEDULES: u64 = 3000;
 
 /// A run that never met one of these would prove less than it seems to.
-const OUTCOMES: [&str; 27] = [
+const OUTCOMES: [&str; 29] = [
     "Lease claimed",
     "Lease taken back",
     "Lease lost",
     "Lease released",
     "Lease quarantined",
+    "strip granted",
+    "batch taken after a strip",
     "block reserved",
     "counter mended",
     "doubt raised",

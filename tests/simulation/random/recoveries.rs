@@ -127,12 +127,13 @@ fn work(run: &mut Schedule) {
 }
 
 impl Schedule {
-    /// Then waits until no ID is more than a second ahead, which stands for clocks within the skew.
+    /// Then waits until none of their clocks was more than a second ahead, which stands for clocks within the skew. It
+    /// does not wait for their strips.
     fn stop_for_good(&mut self, cluster: usize) -> usize {
         let count = self.sidecars.extract_if(.., |sidecar| self.world[*sidecar].cluster == cluster).count();
-        let highest_used = self.world.stop_all_sidecars(cluster);
+        let latest = self.world.stop_all_sidecars(cluster);
         self.pulse_pods.retain(|pod| self.world.is_running(*pod));
-        self.world.skip_to((highest_used.0 - SECOND).max(self.world.now));
+        self.world.skip_to((latest.0 - SECOND).max(self.world.now));
         count
     }
 }

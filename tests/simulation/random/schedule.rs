@@ -11,6 +11,7 @@ use sideflake::record::Record;
 
 use super::faults::{self, Fault};
 use super::moves::Moves;
+use super::strips;
 use crate::world::{Cluster, Fate, MIDNIGHT, Millis, Order, Process, SECOND, Tally, World};
 
 const STEPS: usize = 40;
@@ -32,10 +33,12 @@ const LIVES: [Life; 7] = {
     [Ordinary, Troubled, Troubled, Disastrous, Disastrous, Disastrous, Disastrous]
 };
 
-/// The first seven are unique by span, the rest by block. Small sequences and blocks make a repeat likely if one can be.
+/// The first nine are unique by span, the rest by block. Small sequences and blocks make a repeat likely if one can be.
 static GENERATORS: LazyLock<Vec<(String, Value)>> = LazyLock::new(|| {
     let text = "
         flake:  {kind: snowflake}
+        tight:  {kind: snowflake, layout: {time_bits: 41, machine_bits: 5, sequence_bits: 10, tick: 1ms}}
+        wide:   {kind: snowflake, layout: {time_bits: 38, machine_bits: 5, sequence_bits: 14, tick: 13ms}}
         sony:   {kind: snowflake, layout: sonyflake, encoding: base62}
         narrow: {kind: snowflake, layout: {time_bits: 41, machine_bits: 5, sequence_bits: 1, tick: 1ms}}
         slow:   {kind: snowflake, layout: {time_bits: 36, machine_bits: 5, sequence_bits: 3, tick: 700ms}}
@@ -55,7 +58,7 @@ static GENERATORS: LazyLock<Vec<(String, Value)>> = LazyLock::new(|| {
         link:   {kind: counter, encoding: base36, digits: 6, deny: [ab, 1x], start: 480800, block: 5}";
     PoolFile::parse(text).unwrap().0.into_iter().collect()
 });
-const SPAN_KINDS: usize = 7;
+const SPAN_KINDS: usize = 9;
 
 pub struct Backup {
     pub cluster: usize,
@@ -260,6 +263,7 @@ impl Schedule {
                 let wait = world.pick(&[0, 0, 0, 0, 20, 100]);
                 let request = world.pick(&[World::ask_within, World::ask_within, World::take]);
                 _ = request(world, sidecar, generator, count, wait);
+                strips::compose(world, sidecar, self.generators[0]);
             }
         }
     }

@@ -34,7 +34,7 @@ fn blocks_grow_to_cover_many_clients_of_a_slow_store() {
     let (start, before) = (world.now, world.tally.outcomes["block reserved"]);
     let (mut served, mut round_began) = (0, start);
     while world.now < start + 4 * SECOND {
-        while world.fill(a, row, &mut Asked { count: 1, needed: 1, ids: Vec::new() }).is_ok() {
+        while world.fill(a, row, &mut Asked::exactly(1)).is_ok() {
             served += 1;
             if served % 500 == 0 {
                 round_began = world.now;

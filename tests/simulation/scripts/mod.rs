@@ -15,6 +15,7 @@ mod redis;
 mod restores;
 mod retirements;
 mod series;
+mod strips;
 mod ticks;
 
 use sideflake::admin::AdminError;

@@ -27,8 +27,7 @@ impl World {
     /// So that the last IDs lie above all that the counters had reserved before.
     fn use_up_stock(&mut self, sidecar: Process) {
         for generator in ["row", "code"] {
-            let held = self.gauges(sidecar, generator).unwrap().buffered.unwrap();
-            self.ask_within(sidecar, generator, held as u32 + 300, SECOND).unwrap();
+            self.use_up(sidecar, generator, 300).unwrap();
         }
     }
 
@@ -46,7 +45,7 @@ impl World {
     fn go_on_after_recovery(&mut self) {
         let began = self.now;
         let sidecar = self.serve(-SKEW + SECOND);
-        assert!(self.now - began < 2 * SKEW + 5 * SECOND, "machine IDs waited for {} ms", self.now - began);
+        assert!(self.now - began < 3 * SKEW + 5 * SECOND, "machine IDs waited for {} ms", self.now - began);
         self.run(2 * SKEW);
         assert_eq!(self.ask_within(sidecar, "row", 1, SECOND), Err(Code::CounterFrozen));
         self.mend_row();

@@ -5,13 +5,14 @@
 use std::collections::{BTreeMap, HashMap};
 use std::fmt;
 
+use sideflake::engine::Strip;
 use sideflake::id::grid::MachineId;
 use sideflake::pool::Name;
 use sideflake::record::Lane;
 use sideflake::reserve::Span;
 use sideflake::time::UnixMs;
 
-use super::Process;
+use super::{Composing, Process};
 
 /// An ID's text. Shorter ones sort first, so decimal numbers sort by value.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -31,6 +32,10 @@ impl Id {
     pub fn number(&self) -> u64 {
         self.text().parse().unwrap()
     }
+
+    fn is_in(&self, strip: &Strip) -> bool {
+        self.text().parse().is_ok_and(|number| strip.shares(number..number + 1).is_some())
+    }
 }
 
 impl fmt::Debug for Id {
@@ -49,6 +54,7 @@ pub struct Ledger {
 #[derive(Default)]
 pub struct Book {
     ids: HashMap<Id, Process>,
+    pub strips: Vec<(Process, Strip)>,
     /// The highest counter value issued in each lane.
     pub highest: BTreeMap<Lane, u64>,
 }
@@ -58,6 +64,21 @@ impl Book {
         if let Some(first) = self.ids.insert(id, process) {
             panic!("a repeated ID: {process} issued {id:?}, and so did {first}");
         }
+        for (granter, strip) in &self.strips {
+            assert!(!id.is_in(strip), "a repeated ID: {process} issued {id:?}, which {granter} gave in {strip:?}");
+        }
+    }
+
+    pub fn enter_strip(&mut self, strip: Strip, process: Process) {
+        if let Some((id, first)) = self.ids.iter().filter(|(id, _)| id.is_in(&strip)).min_by_key(|(id, _)| **id) {
+            panic!("a repeated ID: {process} gave {strip:?}, of which {first} issued {id:?}");
+        }
+        for (granter, other) in &self.strips {
+            if let Some(id) = other.shares_with(&strip) {
+                panic!("a repeated ID: {id} is in {process}'s {strip:?}, and in {granter}'s {other:?}");
+            }
+        }
+        self.strips.push((process, strip));
     }
 }
 
@@ -66,6 +87,7 @@ impl Ledger {
         self.books.entry(generator.clone()).or_default()
     }
 
+    /// Without those in strips.
     pub fn issued(&self) -> u64 {
         self.books.values().map(|book| book.ids.len() as u64).sum()
     }

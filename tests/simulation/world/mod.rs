@@ -9,6 +9,7 @@ mod process;
 mod redis;
 mod request;
 mod sidecar;
+mod strip;
 mod tally;
 mod trace;
 
@@ -30,6 +31,7 @@ use sideflake::id::grid::MachineId;
 use sideflake::record::{Outcome, Record, Reply};
 use sideflake::reserve::{CALL_TIMEOUT, Event};
 use sideflake::time::UnixMs;
+pub use strip::Composing;
 pub use tally::Tally;
 
 use ledger::Ledger;
@@ -223,7 +225,7 @@ impl World {
         sidecar.engine.handle(sidecar.calls.remove(&number).expect("it made the call"), outcome, now);
         if let Some(span) = sidecar.engine.span().filter(|span| Some(*span) != span_before) {
             if let Some(left) = span_before.filter(|before| before.machine != span.machine) {
-                self.ledger.give_back(process, left, sidecar.highest_used);
+                self.ledger.give_back(process, left, sidecar.used.end);
             }
             self.ledger.hold(process, span);
         }

@@ -12,7 +12,7 @@ use sideflake::time::{Now, UnixMs, Uptime};
 
 use super::command::{Command, Finished, Order};
 use super::network::Link;
-use super::sidecar::Sidecar;
+use super::sidecar::{Sidecar, Used};
 use super::{Due, Millis, World};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -39,7 +39,7 @@ pub struct Host {
     /// How many of its calls have ended.
     pub answers: u64,
     /// By a sidecar that has ended.
-    highest_used: UnixMs,
+    used: Used,
     pub(super) program: Program,
 }
 
@@ -84,7 +84,7 @@ impl World {
             last_beat_seen: None,
             last_cut_off: 0,
             answers: 0,
-            highest_used: UnixMs(0),
+            used: Used::default(),
             program,
         });
         self.schedule(0, process, Due::Poll);
@@ -108,7 +108,7 @@ impl World {
         if let Program::Sidecar(sidecar) =
             std::mem::replace(&mut self[process].program, Program::Ended(finished.map(Box::new)))
         {
-            self[process].highest_used = sidecar.highest_used;
+            self[process].used = sidecar.used;
         }
         self.abandon_calls(process);
     }
@@ -118,7 +118,7 @@ impl World {
         self.note(|| format!("{process} gets SIGTERM"));
         let now = self.clocks_of(process);
         let sidecar = self.sidecar(process);
-        let (span, highest_used) = (sidecar.engine.span(), sidecar.highest_used);
+        let (span, highest_used) = (sidecar.engine.span(), sidecar.used.end);
         sidecar.engine.release(now);
         if let Some(span) = span {
             self.ledger.give_back(process, span, highest_used);
@@ -128,7 +128,7 @@ impl World {
         self.schedule(grace, process, Due::Kill);
     }
 
-    /// Kills each, and gives the latest time that they used. The rest of their spans is free for others.
+    /// Kills each, and gives the latest time at which they issued. The rest of their spans is free for others.
     pub fn stop_all_sidecars(&mut self, cluster: usize) -> UnixMs {
         let mut latest = UnixMs(0);
         for process in (0..self.hosts.len()).map(Process) {
@@ -136,9 +136,9 @@ impl World {
                 self.kill(process);
             }
             if self[process].cluster == cluster {
-                let highest_used = self[process].highest_used;
-                self.ledger.give_back_all(process, highest_used);
-                latest = latest.max(highest_used);
+                let used = self[process].used;
+                self.ledger.give_back_all(process, used.end);
+                latest = latest.max(used.by_clock);
             }
         }
         latest

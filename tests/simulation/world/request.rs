@@ -5,31 +5,51 @@ use std::time::Duration;
 use sideflake::engine::{Consumption, GeneratorGauges, GeneratorIndex, Portion};
 use sideflake::refusal::Code;
 use sideflake::reserve::{MAX_WAIT, Stall, Wait};
+use sideflake::runtime::MAX_COUNT;
 
 use super::process::Program;
 use super::sidecar::Asked;
 use super::{Id, Millis, Process, World, whole_millis};
 
 impl World {
+    /// Asks for `more` than a counting generator holds, in as many requests as that takes.
+    pub fn use_up(&mut self, process: Process, generator: &str, more: u32) -> Result<(), Code> {
+        let total = self.gauges(process, generator).ok_or(Code::UnknownGenerator)?.buffered.unwrap_or(0) as u32 + more;
+        let mut counts = (0..total).step_by(MAX_COUNT as usize).map(|served| MAX_COUNT.min(total - served));
+        counts.try_for_each(|count| self.ask(process, generator, count).map(drop))
+    }
+
     /// A request that waits, as a real one does, for what is about to arrive.
     pub fn ask(&mut self, process: Process, generator: &str, count: u32) -> Result<Vec<Id>, Code> {
         self.ask_within(process, generator, count, whole_millis(MAX_WAIT))
     }
 
     pub fn ask_within(&mut self, process: Process, generator: &str, count: u32, wait: Millis) -> Result<Vec<Id>, Code> {
-        self.request(process, generator, Asked { count, needed: count, ids: Vec::new() }, wait)
+        self.request(process, generator, Asked::exactly(count), wait)
     }
 
     /// `TAKE`, by a client that has just used up `used` IDs.
     pub fn take(&mut self, process: Process, generator: &str, used: u32, wait: Millis) -> Result<Vec<Id>, Code> {
+        self.take_after(process, generator, used, None, wait)
+    }
+
+    pub fn take_after(
+        &mut self,
+        process: Process,
+        generator: &str,
+        used: u32,
+        after: Option<u64>,
+        wait: Millis,
+    ) -> Result<Vec<Id>, Code> {
         let index = self.retry_until(process, self.now + wait, |world| world.find(process, generator))?;
         let spec = self.sidecar(process).engine.generator(index).1;
-        let Portion { count, .. } = Portion::of(spec, Consumption { used, elapsed: Duration::ZERO, waiting: 1, after: None });
-        self.request(process, generator, Asked { count, needed: 1, ids: Vec::new() }, wait)
+        let Portion { count, .. } = Portion::of(spec, Consumption { used, elapsed: Duration::ZERO, waiting: 1, after });
+        self.request(process, generator, Asked { needed: 1, after, ..Asked::exactly(count) }, wait)
     }
 
     fn request(&mut self, process: Process, generator: &str, mut asked: Asked, wait: Millis) -> Result<Vec<Id>, Code> {
         let (deadline, count) = (self.now + wait, asked.count);
+        assert!(count <= MAX_COUNT, "the socket refuses a request for {count}");
         let answer = self.retry_until(process, deadline, |world| world.find(process, generator)).and_then(|index| {
             if self.fill(process, index, &mut asked).is_ok() {
                 return Ok(());

@@ -1,11 +1,13 @@
 //! A sidecar: the production engine, with a check on each ID that takes nothing but the ID's text on trust.
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use rand::SeedableRng;
 use rand::rngs::StdRng;
-use sideflake::engine::{Engine, GeneratorIndex, Setup, Sink, Task};
+use sideflake::engine::{Engine, GeneratorIndex, Setup, Sink, Strip, Task};
 use sideflake::id::code::Coder;
+use sideflake::id::grid::MachineId;
 use sideflake::id::wrapping::Wrapper;
 use sideflake::pool::{GeneratorSpec, Kind, Name};
 use sideflake::record::{Lane, PoolRecord};
@@ -14,7 +16,7 @@ use sideflake::time::{Now, UnixMs};
 
 use super::cluster::Cluster;
 use super::ledger::{Id, Ledger};
-use super::{CallNumber, Process};
+use super::{CallNumber, Composing, Process};
 
 pub struct Sidecar {
     process: Process,
@@ -23,8 +25,15 @@ pub struct Sidecar {
     /// The task behind each of its calls.
     pub(super) calls: BTreeMap<CallNumber, Task>,
     last_ids: BTreeMap<GeneratorIndex, Id>,
-    /// The end of the highest tick issued.
-    pub highest_used: UnixMs,
+    pub used: Used,
+}
+
+#[derive(Clone, Copy, Default)]
+pub struct Used {
+    /// The end of the highest tick issued, or given in a strip.
+    pub end: UnixMs,
+    /// The same, with each strip counted at the time that the clock showed.
+    pub by_clock: UnixMs,
 }
 
 /// The IDs of one request.
@@ -32,7 +41,14 @@ pub struct Asked {
     pub count: u32,
     /// Fewer than `count` for `TAKE`.
     pub needed: u32,
+    pub after: Option<u64>,
     pub ids: Vec<Id>,
+}
+
+impl Asked {
+    pub fn exactly(count: u32) -> Self {
+        Self { count, needed: count, after: None, ids: Vec::new() }
+    }
 }
 
 impl Sink for Asked {
@@ -42,6 +58,10 @@ impl Sink for Asked {
 
     fn needed(&self) -> u32 {
         self.needed.saturating_sub(self.ids.len() as u32)
+    }
+
+    fn after(&self) -> Option<u64> {
+        self.after
     }
 
     fn push(&mut self, id: [&[u8]; 2]) {
@@ -72,7 +92,7 @@ impl Sidecar {
             rng: StdRng::seed_from_u64(seed),
             calls: BTreeMap::new(),
             last_ids: BTreeMap::new(),
-            highest_used: UnixMs(0),
+            used: Used::default(),
         }
     }
 
@@ -96,18 +116,46 @@ impl Sidecar {
                 *highest = value.max(*highest);
             }
             if let Some((grid, start)) = grid.zip(decoded.time) {
-                let (end, span) = (grid.end(grid.tick_at(start)), self.engine.span());
-                let is_inside = span.is_some_and(|span| {
-                    Some(span.machine) == decoded.machine_id && span.floor < start && end <= span.ceiling
-                });
-                assert!(is_inside, "a tick outside the span: {start} to {end}, {span:?}");
+                let end = grid.end(grid.tick_at(start));
+                self.note_use(decoded.machine_id, start, end);
+                self.used.by_clock = self.used.by_clock.max(end);
                 assert!(start <= now.wall, "an ID ahead of the clock: {start} at {}", now.wall);
-                self.highest_used = self.highest_used.max(end);
                 let last = self.last_ids.insert(generator, id);
                 assert!(last < Some(id), "an ID that does not rise: {id:?} after {last:?}");
+                assert!(request.after.is_none_or(|after| after < id.number()), "an ID that does not rise: {id:?}");
             }
         }
         filled
+    }
+
+    pub fn strip(
+        &mut self,
+        generator: GeneratorIndex,
+        from: UnixMs,
+        age: Duration,
+        now: Now,
+        ledger: &mut Ledger,
+    ) -> Option<Strip> {
+        let strip = self.engine.strip(generator, from, age, now)?;
+        ledger.book(self.engine.generator(generator).0).enter_strip(strip, self.process);
+        for at in [0, strip.ticks - 1] {
+            let (ids, start) = (strip.ids_in(at as u64), UnixMs(strip.start.0 + at * strip.tick_ms));
+            for id in [ids.start, ids.end - 1] {
+                let decoded = self.engine.decode(generator, &id.to_string()).expect("a composed ID decodes");
+                assert_eq!(decoded.time, Some(start), "an ID with another time than the clock's: {id}");
+                self.note_use(decoded.machine_id, start, UnixMs(start.0 + strip.tick_ms - 1));
+            }
+        }
+        self.used.by_clock = self.used.by_clock.max(now.wall);
+        Some(strip)
+    }
+
+    fn note_use(&mut self, machine: Option<MachineId>, start: UnixMs, end: UnixMs) {
+        let span = self.engine.span();
+        let is_inside =
+            span.is_some_and(|span| Some(span.machine) == machine && span.floor < start && end <= span.ceiling);
+        assert!(is_inside, "a tick outside the span: {start} to {end}, {span:?}");
+        self.used.end = self.used.end.max(end);
     }
 }
 
