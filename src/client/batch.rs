@@ -1,13 +1,13 @@
 //! The IDs of one refill.
 
 use std::ops::Range;
-use std::time::Duration;
 use std::vec::IntoIter;
 
 use super::error::Error;
 use super::protocol::unexpected;
+use super::wall::{MILLISECOND, Micros};
 
-const LONGEST_RUN: u64 = 1 << 16;
+pub const LONGEST_RUN: u64 = 1 << 16;
 
 /// `u64` or `i64` for decimal IDs, or `String` for any.
 pub trait Id: Sized {
@@ -44,9 +44,11 @@ impl Id for String {
 /// It has runs of integers or texts, never both.
 #[derive(Default)]
 pub struct Batch {
-    pub lifetime: Duration,
+    pub lifetime: Micros,
     /// Whether to ask for the next one at once.
     pub asks_ahead: bool,
+    /// Of its integers, or 0.
+    pub highest: u64,
     run: Range<u64>,
     later_runs: IntoIter<Range<u64>>,
     texts: IntoIter<String>,
@@ -58,11 +60,16 @@ impl Batch {
     pub fn read(reply: &str) -> Result<Self, Error> {
         let mut words = reply.split(' ');
         let mut read = || {
-            let lifetime = Duration::from_millis(words.next()?.parse::<u32>().ok()?.into());
+            let lifetime = Micros::from(words.next()?.parse::<u32>().ok()?) * MILLISECOND;
             let asks_ahead = words.next().filter(|when| matches!(*when, "now" | "later"))? == "now";
             Some(Self { lifetime, asks_ahead, ..Self::of(words.next()?, &mut words)? })
         };
         read().ok_or_else(|| unexpected(reply))
+    }
+
+    #[inline]
+    pub fn of_run(run: Range<u64>) -> Self {
+        Self { size: run.end - run.start, run, ..Self::default() }
     }
 
     /// A bound is read as a batch of one, since it has the same two forms.
@@ -85,10 +92,34 @@ impl Batch {
         }
     }
 
+    /// Adds to `taken` until it has `count`, or there are no more.
+    pub fn move_ids<T: Id>(&mut self, taken: &mut Vec<T>, count: usize) -> Result<(), Error> {
+        taken.reserve((count - taken.len()).min(self.left() as usize));
+        while taken.len() < count
+            && let Some(id) = self.pop()
+        {
+            taken.push(id?);
+        }
+        Ok(())
+    }
+
+    #[inline]
+    pub fn is_spent(&self) -> bool {
+        self.run.is_empty() && self.later_runs.len() + self.texts.len() == 0
+    }
+
     pub fn used(&self) -> u64 {
         self.size - self.left()
     }
 
+    /// Gives `used`, which then starts again.
+    #[inline]
+    pub fn forget_used(&mut self) -> u64 {
+        let left = self.left();
+        std::mem::replace(&mut self.size, left) - left
+    }
+
+    #[inline]
     fn left(&self) -> u64 {
         let runs = self.later_runs.as_slice().iter().chain([&self.run]);
         runs.map(|run| run.end - run.start).sum::<u64>() + self.texts.len() as u64
@@ -107,7 +138,8 @@ impl Batch {
                 _ => return None,
             }
         }
-        let batch = Self { later_runs: runs.into_iter(), texts: texts.into_iter(), ..Self::default() };
+        let highest = runs.iter().map(|run| run.end - 1).max().unwrap_or(0);
+        let batch = Self { highest, later_runs: runs.into_iter(), texts: texts.into_iter(), ..Self::default() };
         Some(Self { size: batch.left(), ..batch }).filter(|batch| batch.size > 0)
     }
 }

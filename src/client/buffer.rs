@@ -1,13 +1,17 @@
 //! A generator's IDs in one process, and their refills.
 
+use std::path::PathBuf;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Mutex, MutexGuard, PoisonError};
-use std::time::{Duration, Instant};
+use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 
 use super::batch::{Batch, Id};
-use super::connection::{Call, Connection};
+use super::connection::{Ahead, Call, Connection, Turn, send_once};
 use super::error::Error;
-use super::protocol::encode;
+use super::fork::forks;
+use super::protocol::encode_numbers;
+use super::stock::Stock;
+use super::strip::Strip;
+use super::wall::{self, Coarse, Micros};
 
 #[derive(Default)]
 pub struct Buffer {
@@ -15,68 +19,99 @@ pub struct Buffer {
     stock: Mutex<Stock>,
     /// How many IDs the calls under way asked for.
     wanted: AtomicUsize,
-}
-
-struct Stock {
-    batch: Batch,
-    begun: Instant,
-    expiry: Instant,
-}
-
-impl Default for Stock {
-    fn default() -> Self {
-        let now = Instant::now();
-        Self { batch: Batch::default(), begun: now, expiry: now }
-    }
+    /// Whom to tell of the last composed IDs: the socket and the generator, and the process that may do so.
+    recipient: OnceLock<(PathBuf, String, u64)>,
 }
 
 impl Buffer {
     #[inline]
     pub fn pop<T: Id>(&self) -> Option<Result<T, Error>> {
-        let began = Instant::now();
-        let mut stock = self.stock();
-        if began < stock.expiry { stock.batch.pop() } else { None }
+        let coarse = Coarse::now();
+        self.stock().pop(coarse)
     }
 
+    /// Up to `count` IDs that need no waiting.
+    pub fn at_hand<T: Id>(&self, count: usize) -> Result<Vec<T>, Error> {
+        let mut taken = Vec::new();
+        self.stock().move_ids(&mut taken, count, Micros::MAX)?;
+        Ok(taken)
+    }
+
+    /// Adds to `taken` until it has `count`.
     pub async fn take<T: Id>(
         &self,
         call: Call<'_>,
         name: &str,
         is_buffered: bool,
-        count: u32,
+        mut taken: Vec<T>,
+        count: usize,
     ) -> Result<Vec<T>, Error> {
-        let (count, mut taken) = (count as usize, Vec::new());
-        let _wanted = Wanted::add(&self.wanted, count);
+        let (began, had) = (wall::now(), taken.len());
+        let _wanted = Wanted::add(&self.wanted, count - had);
         let mut turn = self.connection.turn(&call).await?;
-        {
-            let mut stock = self.stock();
-            if call.began < stock.expiry {
-                move_ids(&mut stock.batch, &mut taken, count)?;
-            }
-        }
-        let command = |so_far: usize| {
-            let stock = self.stock();
+        let command = |[used, micros]: [u64; 2], so_far: usize| {
+            let waiting = self.wanted.load(Ordering::Relaxed) + had - so_far;
             // Without a buffer, IDs fetched for other callers could go to waste.
-            let (used, wanted) =
-                if is_buffered { (stock.batch.used(), self.wanted.load(Ordering::Relaxed)) } else { (0, count) };
-            let (micros, waiting) = (stock.begun.elapsed().as_micros(), wanted - so_far);
-            encode(&["TAKE", name, &used.to_string(), &micros.to_string(), &waiting.to_string()].map(str::as_bytes))
+            let (used, waiting) = if is_buffered { (used, waiting) } else { (0, count - so_far) };
+            encode_numbers("TAKE", name, [used, micros, waiting as u64].into_iter().chain(self.stock().after()))
         };
+        self.stock().move_ids(&mut taken, count, began)?;
         while taken.len() < count {
-            let so_far = taken.len();
-            let (asked, mut batch) = match turn.early_reply(Batch::read).await {
-                Some((asked, batch)) if call.began < asked + batch.lifetime => (asked, batch),
-                _ => turn.ask(|| command(so_far), Batch::read).await?,
+            let early =
+                turn.early_reply(Ahead::Batch).await.and_then(|(asked, it)| Some((asked, Batch::read(&it).ok()?)));
+            let (asked, mut batch) = match early {
+                Some((asked, batch)) if asked <= wall::now() && began < asked + batch.lifetime => (asked, batch),
+                _ => {
+                    self.stock().awaits_batch = false;
+                    self.renew_strip(&mut turn, &call, name).await?;
+                    let consumption = {
+                        let mut stock = self.stock();
+                        stock.move_ids(&mut taken, count, began)?;
+                        if taken.len() == count {
+                            break;
+                        }
+                        stock.awaits_batch = true;
+                        stock.consumption()
+                    };
+                    let take = command(consumption, taken.len())?;
+                    let Some(answer) = turn.try_to_ask(&take, Batch::read).await? else { continue };
+                    answer
+                }
             };
             // This caller comes first, or busier threads could starve it.
-            move_ids(&mut batch, &mut taken, count)?;
-            if batch.asks_ahead && is_buffered {
-                turn.ask_ahead(&command(taken.len())?);
+            batch.move_ids(&mut taken, count)?;
+            if !is_buffered {
+                continue;
             }
-            let expiry = asked + if is_buffered { batch.lifetime } else { Duration::ZERO };
-            *self.stock() = Stock { batch, begun: Instant::now(), expiry };
+            let (asks_ahead, has_integers) = (batch.asks_ahead, batch.highest > 0);
+            let consumption = self.stock().refill(batch, asked);
+            if asks_ahead {
+                turn.ask_ahead(Ahead::Batch, &command(consumption, taken.len())?);
+            } else if has_integers && !turn.expects(Ahead::Strip) && !self.stock().has_strip() {
+                self.ask_for_strip(&mut turn, name)?;
+            }
         }
         Ok(taken)
+    }
+
+    /// Once a strip has ended, takes up the next, and asks for the one after that.
+    async fn renew_strip(&self, turn: &mut Turn<'_>, call: &Call<'_>, name: &str) -> Result<(), Error> {
+        if !self.stock().has_strip()
+            && let Some(strip) = turn.early_reply(Ahead::Strip).await.and_then(|(_, reply)| Strip::read(&reply))
+        {
+            self.recipient.get_or_init(|| (call.socket(), name.into(), forks()));
+            self.stock().adopt(strip);
+            if self.stock().has_strip() {
+                self.ask_for_strip(turn, name)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn ask_for_strip(&self, turn: &mut Turn, name: &str) -> Result<(), Error> {
+        let Some(numbers) = self.stock().ask_for_strip() else { return Ok(()) };
+        turn.ask_ahead(Ahead::Strip, &encode_numbers("STRIP", name, numbers)?);
+        Ok(())
     }
 
     #[inline]
@@ -85,13 +120,15 @@ impl Buffer {
     }
 }
 
-fn move_ids<T: Id>(batch: &mut Batch, taken: &mut Vec<T>, count: usize) -> Result<(), Error> {
-    while taken.len() < count
-        && let Some(id) = batch.pop()
-    {
-        taken.push(id?);
+impl Drop for Buffer {
+    fn drop(&mut self) {
+        if let Some((socket, name, _)) = self.recipient.get().filter(|(.., owner)| *owner == forks())
+            && let made @ 1.. = self.stock().report()
+            && let Ok(command) = encode_numbers("STRIP", name, [made])
+        {
+            send_once(socket, &command).ok();
+        }
     }
-    Ok(())
 }
 
 /// One call's share of the wanted IDs, which ends even if the call is cancelled.

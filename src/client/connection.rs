@@ -13,6 +13,7 @@ use super::error::Error;
 use super::protocol::read_reply;
 use super::timer::time_left;
 use super::waiting::Waiting;
+use super::wall::{self, Micros};
 
 /// Where the socket is in a pod.
 pub const POD_SOCKET: &str = "/run/sideflake/sideflake.sock";
@@ -28,6 +29,13 @@ pub struct Call<'a> {
     pub waiting: Waiting,
 }
 
+/// What can be asked for ahead.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Ahead {
+    Batch,
+    Strip,
+}
+
 #[derive(Default)]
 pub struct Connection {
     line: tokio::sync::Mutex<Line>,
@@ -38,9 +46,9 @@ pub struct Connection {
 struct Line {
     stream: Option<UnixStream>,
     /// In place of `stream`, while the reply to a command that was sent ahead is unread.
-    owing: Option<(Instant, UnixStream)>,
-    /// That reply, once it is read. Each is kept with the time of its command.
-    early: Option<(Instant, String)>,
+    owing: Option<(Ahead, Micros, UnixStream)>,
+    /// Such replies, once they are read. Each is kept with the time of its command.
+    early: [Option<(Micros, String)>; 2],
     inbox: Vec<u8>,
 }
 
@@ -48,12 +56,13 @@ pub struct Turn<'a> {
     connection: &'a Connection,
     line: tokio::sync::MutexGuard<'a, Line>,
     call: &'a Call<'a>,
+    pause: Duration,
 }
 
 impl Connection {
     pub async fn turn<'a>(&'a self, call: &'a Call<'a>) -> Result<Turn<'a>, Error> {
         let line = call.waiting.lock(&self.line, call.deadline).await.ok_or_else(|| self.why_late(call))?;
-        Ok(Turn { connection: self, line, call })
+        Ok(Turn { connection: self, line, call, pause: FIRST_PAUSE })
     }
 
     /// What held up the caller ahead has held up this one too.
@@ -70,51 +79,61 @@ impl Connection {
 }
 
 impl Turn<'_> {
-    /// The reply, and when it was asked for. Asking again is always safe: at worst, the IDs of a lost reply are never
-    /// used.
-    pub async fn ask<T>(
+    /// The reply, and when it was asked for; or `None`, after a pause, if the caller should try again. That is always
+    /// safe: at worst, the IDs of a lost reply are never used.
+    pub async fn try_to_ask<T>(
         &mut self,
-        mut command: impl FnMut() -> Result<Vec<u8>, Error>,
+        command: &[u8],
         read: fn(&str) -> Result<T, Error>,
-    ) -> Result<(Instant, T), Error> {
-        let (call, mut pause) = (self.call, FIRST_PAUSE);
+    ) -> Result<Option<(Micros, T)>, Error> {
+        let call = self.call;
         self.line.settle(call).await;
-        while time_left(call.deadline).is_some() {
-            let asked = Instant::now();
-            match self.line.exchange(call, &command()?, read).await {
-                Err(cause) if cause.kind() == ErrorKind::TimedOut => break,
-                Err(cause) => self.connection.note(Some(call.unreachable(cause))),
-                Ok(Err(error)) if error.is_temporary() => self.connection.note(Some(error)),
-                Ok(settled) => {
-                    self.connection.note(None);
-                    return Ok((asked, settled?));
-                }
+        time_left(call.deadline).ok_or_else(|| self.connection.why_late(call))?;
+        let asked = wall::now();
+        match self.line.exchange(call, command, read).await {
+            Err(cause) if cause.kind() == ErrorKind::TimedOut => return Err(self.connection.why_late(call)),
+            Err(cause) => self.connection.note(Some(call.unreachable(cause))),
+            Ok(Err(error)) if error.is_temporary() => self.connection.note(Some(error)),
+            Ok(settled) => {
+                self.connection.note(None);
+                self.pause = FIRST_PAUSE;
+                return Ok(Some((asked, settled?)));
             }
-            call.waiting.sleep(pause.min(time_left(call.deadline).unwrap_or_default())).await;
-            pause = LONGEST_PAUSE.min(2 * pause);
         }
-        Err(self.connection.why_late(call))
+        call.waiting.sleep(self.pause.min(time_left(call.deadline).unwrap_or_default())).await;
+        self.pause = LONGEST_PAUSE.min(2 * self.pause);
+        Ok(None)
     }
 
-    /// Sends a command whose reply nobody waits for yet, so it is not retried.
-    pub fn ask_ahead(&mut self, command: &[u8]) {
-        self.line.owing = Some(Instant::now()).zip(self.line.send(self.call, command).ok());
+    /// Sends a command whose reply nobody waits for yet, so it is not retried. No other reply may be owed.
+    pub fn ask_ahead(&mut self, ahead: Ahead, command: &[u8]) {
+        let asked = wall::now();
+        self.line.owing = self.line.send(self.call, command).ok().map(|stream| (ahead, asked, stream));
     }
 
-    /// That reply and when it was asked for, once, if it was a good one.
-    pub async fn early_reply<T>(&mut self, read: fn(&str) -> Result<T, Error>) -> Option<(Instant, T)> {
-        self.line.settle(self.call).await;
-        let (asked, reply) = self.line.early.take()?;
-        Some((asked, read(&reply).ok()?))
+    pub fn expects(&self, ahead: Ahead) -> bool {
+        self.line.owes(ahead) || self.line.early[ahead as usize].is_some()
+    }
+
+    /// That reply and when it was asked for, once, unless it was an error.
+    pub async fn early_reply(&mut self, ahead: Ahead) -> Option<(Micros, String)> {
+        if self.line.owes(ahead) {
+            self.line.settle(self.call).await;
+        }
+        self.line.early[ahead as usize].take()
     }
 }
 
 impl Line {
+    fn owes(&self, ahead: Ahead) -> bool {
+        self.owing.as_ref().is_some_and(|(owed, ..)| *owed == ahead)
+    }
+
     async fn settle(&mut self, call: &Call<'_>) {
-        if let Some((asked, stream)) = self.owing.take()
+        if let Some((ahead, asked, stream)) = self.owing.take()
             && let Ok(Ok(reply)) = self.receive(call, stream, |reply| Ok(reply.into())).await
         {
-            self.early = Some((asked, reply));
+            self.early[ahead as usize] = Some((asked, reply));
         }
     }
 
@@ -162,7 +181,7 @@ impl Line {
 }
 
 impl Call<'_> {
-    fn socket(&self) -> PathBuf {
+    pub fn socket(&self) -> PathBuf {
         let named = || std::env::var_os("SIDEFLAKE_SOCKET").filter(|path| !path.is_empty());
         self.socket.map_or_else(|| named().unwrap_or(POD_SOCKET.into()).into(), Path::to_owned)
     }
@@ -170,6 +189,11 @@ impl Call<'_> {
     fn unreachable(&self, cause: io::Error) -> Error {
         Error::Unreachable { socket: self.socket(), cause: cause.into() }
     }
+}
+
+/// Waits for nothing.
+pub fn send_once(socket: &Path, command: &[u8]) -> io::Result<()> {
+    connect(socket)?.write_all(command)
 }
 
 /// A blocking `connect` would wait without limit while the sidecar's backlog is full.

@@ -20,6 +20,11 @@ extern "C" fn count_fork() {
     FORKS.fetch_add(1, Ordering::Relaxed);
 }
 
+#[inline]
+pub fn forks() -> u64 {
+    FORKS.load(Ordering::Relaxed)
+}
+
 pub struct PerProcess<T> {
     forks: u64,
     value: T,
@@ -30,7 +35,7 @@ impl<T: Default> Default for PerProcess<T> {
     fn default() -> Self {
         static HANDLER: Once = Once::new();
         HANDLER.call_once(|| assert_eq!(pthread_atfork(None, None, Some(count_fork)), 0, "out of memory"));
-        Self { forks: FORKS.load(Ordering::Relaxed), value: T::default(), in_child: OnceLock::new() }
+        Self { forks: forks(), value: T::default(), in_child: OnceLock::new() }
     }
 }
 
@@ -38,7 +43,7 @@ impl<T: Default> PerProcess<T> {
     #[inline]
     pub fn get(&self) -> &T {
         let mut own = self;
-        while own.forks != FORKS.load(Ordering::Relaxed) {
+        while own.forks != forks() {
             own = own.in_child.get_or_init(Box::default);
         }
         &own.value

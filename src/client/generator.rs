@@ -102,11 +102,15 @@ impl Generator {
     }
 
     async fn take_one<T: Id>(&self, waiting: Waiting) -> Result<T, Error> {
-        Ok(self.take(waiting, 1).await?.remove(0))
+        Ok(self.buffer.get().take(self.begin(waiting), &self.name, self.is_buffered, Vec::new(), 1).await?.remove(0))
     }
 
     async fn take<T: Id>(&self, waiting: Waiting, count: u32) -> Result<Vec<T>, Error> {
-        self.buffer.get().take(self.begin(waiting), &self.name, self.is_buffered, count).await
+        let (buffer, count) = (self.buffer.get(), count as usize);
+        match buffer.at_hand(count)? {
+            taken if taken.len() == count => Ok(taken),
+            taken => buffer.take(self.begin(waiting), &self.name, self.is_buffered, taken, count).await,
+        }
     }
 
     async fn look_up<T>(
@@ -118,8 +122,12 @@ impl Generator {
     ) -> Result<T, Error> {
         let call = self.begin(waiting);
         let mut turn = self.buffer.get().connection.turn(&call).await?;
-        let (_, reply) = turn.ask(|| encode(&[verb.as_bytes(), self.name.as_bytes(), argument]), read).await?;
-        Ok(reply)
+        let command = encode(&[verb.as_bytes(), self.name.as_bytes(), argument])?;
+        loop {
+            if let Some((_, reply)) = turn.try_to_ask(&command, read).await? {
+                return Ok(reply);
+            }
+        }
     }
 
     fn begin(&self, waiting: Waiting) -> Call<'_> {

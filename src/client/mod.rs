@@ -28,9 +28,12 @@ mod generator;
 mod http;
 mod protocol;
 mod replies;
+mod stock;
+mod strip;
 mod testing;
 mod timer;
 mod waiting;
+mod wall;
 
 #[doc(inline)]
 pub use crate::refusal::{Code, Refusal};

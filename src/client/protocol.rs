@@ -26,6 +26,11 @@ pub fn encode(words: &[&[u8]]) -> Result<Vec<u8>, Error> {
     Ok(command)
 }
 
+pub fn encode_numbers(verb: &str, name: &str, numbers: impl IntoIterator<Item = u64>) -> Result<Vec<u8>, Error> {
+    let numbers: Vec<_> = numbers.into_iter().map(|number| number.to_string()).collect();
+    encode(&[verb, name].into_iter().chain(numbers.iter().map(String::as_str)).map(str::as_bytes).collect::<Vec<_>>())
+}
+
 /// The text of a reply, or `None` until all of it has arrived.
 pub fn read_reply(received: &[u8]) -> Option<Result<&str, Error>> {
     let end = received.windows(2).position(|pair| pair == b"\r\n")?;
