@@ -11,6 +11,19 @@ const [keys, slowKeys, codes] = ["snowflake", "js53", "code"].map((name) => new 
 const [peer, sqids] = [new Snowflake(new Date("2026-01-01")), new Sqids({ minLength: 7 })];
 // Each ID is stored, so that the compiler cannot leave it unmade.
 const sink = { id: undefined };
+let calls = 0;
+
+/** How many IDs the next call of the mixed load makes. */
+function mixedSize() {
+  const call = calls++;
+  return call % 100 === 0 ? 1000 : call % 10 === 0 ? 10 : 1;
+}
+
+function peerBatch(size) {
+  const ids = [];
+  while (ids.length < size) ids.push(peer.generate());
+  return ids;
+}
 
 const contenders = {
   async snowflake(count) {
@@ -30,6 +43,18 @@ const contenders = {
   },
   async peer(count) {
     while (count--) sink.id = peer.generate();
+  },
+  async mixed(count) {
+    while (count--) {
+      const size = mixedSize();
+      sink.id = size > 1 ? await keys.batch(size) : (keys.tryNext() ?? (await keys.next()));
+    }
+  },
+  async "mixed-peer"(count) {
+    while (count--) {
+      const size = mixedSize();
+      sink.id = size > 1 ? peerBatch(size) : peer.generate();
+    }
   },
   async nanoid(count) {
     while (count--) sink.id = nanoid(7);

@@ -2,6 +2,7 @@
 // Jest, Sinon and node:test replace globals and the members of Node's objects, but leave these two prototypes alone.
 import { performance } from "node:perf_hooks";
 import { scheduler } from "node:timers/promises";
+import { runInNewContext } from "node:vm";
 
 const LONGEST_TIMER = 2 ** 31 - 1;
 const wait = Object.getPrototypeOf(scheduler).wait.bind(scheduler);
@@ -9,6 +10,9 @@ const neverSignalled = new Int32Array(new SharedArrayBuffer(4));
 
 /** Monotonic milliseconds. */
 export const now: () => number = Object.getPrototypeOf(performance).now.bind(performance);
+
+/** Whole Unix milliseconds. The app's `Date` may be a fake already, but that of a new context cannot be. */
+export const wallTime: () => number = runInNewContext("Date.now");
 
 /** With `ref: false`, it does not keep the process alive. */
 export function sleep(millis: number, options?: { ref: boolean }): Promise<void> {

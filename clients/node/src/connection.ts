@@ -1,136 +1,122 @@
-// One connection that callers take turns on, with its retries.
+// One connection, which owes at most one reply. A caller may await that reply, block for it, or leave it for later.
 import { socketPath } from "./address.js";
-import { now, sleep } from "./clock.js";
-import { UnreachableError } from "./errors.js";
+import { now, sleep, sleepSync } from "./clock.js";
+import { RefusedError, UnreachableError } from "./errors.js";
 import { readReply } from "./protocol.js";
-import { pauseAfter } from "./retry.js";
 import { Stream } from "./stream.js";
+
+const SHORTEST_POLL = 0.01;
+const LONGEST_POLL = 5;
+
+/** What became of a command. One that was given up has neither a value nor an error. */
+export class Exchange<T = unknown> {
+  isOwed = true;
+  value: T | undefined;
+  error: unknown;
+
+  /** `read` runs as soon as the reply is in, whoever was waiting. */
+  constructor(readonly read: (reply: string) => T) {}
+}
 
 export class Connection {
   readonly #path: string | undefined;
-  readonly #timeout: number;
   #stream: Stream | undefined;
-  /** Set while a reply is awaited. It gets what the stream reports, or undefined at the deadline. */
-  #listener: ((event?: string | Error) => void) | undefined;
+  #owed: Exchange | undefined;
+  #received = "";
+  /** Set while the reply is awaited. Only then does it keep the process alive. */
+  #wake: (() => void) | undefined;
   #deadline = -Infinity;
   #isWatching = false;
-  /** The reply to a command that was sent ahead. */
-  #early: Promise<string | void> | undefined;
-  #queue: Promise<unknown> = Promise.resolve();
-  #failure: { error: unknown; at: number } | undefined;
 
-  constructor(path: string | undefined, timeout: number) {
+  constructor(path: string | undefined) {
     this.#path = path;
-    this.#timeout = timeout;
   }
 
-  /** Does `work`, which may `ask`. The queue needs no timer, since every caller ahead has an earlier deadline. */
-  inTurn<T>(work: () => T | Promise<T>): Promise<T> {
-    const result = this.#queue.then(work);
-    this.#queue = result.then(ignore, ignore);
-    return result;
+  get isIdle(): boolean {
+    return !this.#owed;
   }
 
-  async ask<T>(began: number, command: () => string, read: (reply: string) => T): Promise<T> {
-    const deadline = began + this.#timeout;
-    await this.#settle();
-    for (let failures = 0; now() < deadline; failures++) {
-      try {
-        const reply = await this.#exchange(command(), deadline);
-        if (reply === undefined) break;
-        this.#failure = undefined;
-        return read(reply);
-      } catch (error) {
-        // The stream is kept only after a good reply, so no later call can read this one's.
-        this.#disconnect();
-        const pause = pauseAfter(error, failures, deadline);
-        this.#failure = { error, at: now() };
-        await sleep(pause);
-      }
-    }
-    // What held up the caller ahead has held up this one too.
-    if (this.#failure && this.#failure.at >= began) throw this.#failure.error;
-    throw new UnreachableError(socketPath(this.#path), new Error("timed out"));
+  /** Only for an idle connection. Gives whether the command went out. */
+  send(command: string, exchange: Exchange): boolean {
+    this.#owed = exchange;
+    return this.#open().send(command);
   }
 
-  /** Sends a command whose reply nobody waits for yet, so it is not retried and does not keep the process alive. */
-  askAhead(began: number, command: string): void {
-    this.#early = this.#exchange(command, began + this.#timeout).catch(() => this.#disconnect());
-    this.#stream?.unref();
+  /** Reads the owed reply if it has arrived. */
+  poll(): void {
+    if (this.#owed) this.#stream?.poll();
   }
 
-  /** That reply, once, if it was a good one. */
-  async earlyReply<T>(read: (reply: string) => T): Promise<T | undefined> {
-    const reply = await this.#settle();
-    this.#early = undefined;
-    try {
-      return reply ? read(reply) : undefined;
-    } catch {
-      return undefined;
+  /** Waits for the owed reply, and gives it up at the deadline. One caller at a time may do so. */
+  async settle(deadline: number): Promise<void> {
+    if (!this.#owed) return;
+    this.#stream?.ref();
+    this.#deadline = deadline;
+    if (!this.#isWatching) void this.#watch();
+    await new Promise<void>((resolve) => (this.#wake = resolve));
+  }
+
+  settleSync(deadline: number): void {
+    for (const [owed, began] = [this.#owed, now()]; owed?.isOwed; this.poll()) {
+      if (now() >= deadline) return this.close();
+      sleepSync(Math.min(Math.max(SHORTEST_POLL, (now() - began) / 4), LONGEST_POLL));
     }
   }
 
-  close(): void {
-    this.#listener?.(new Error("closed"));
-    this.#disconnect();
-  }
-
-  #settle(): Promise<string | void> | undefined {
-    if (this.#listener) this.#stream?.ref();
-    return this.#early;
-  }
-
-  #disconnect(): void {
+  /** Gives up the owed reply. Nobody reads the reply to `farewell`. */
+  close(farewell?: string): void {
+    this.#finish();
+    if (farewell) this.#open().send(farewell);
     const stream = this.#stream;
     this.#stream = undefined;
     stream?.destroy();
   }
 
-  /** Gives undefined if the time ran out. Only an awaited reply keeps the process alive. */
-  async #exchange(command: string, deadline: number): Promise<string | undefined> {
+  unreachable(cause: Error): UnreachableError {
+    return new UnreachableError(socketPath(this.#path), cause);
+  }
+
+  #open(): Stream {
+    if (this.#stream) return this.#stream;
+    const stream: Stream = new Stream(socketPath(this.#path), (event) => {
+      if (stream === this.#stream) this.#receive(event);
+    });
+    return (this.#stream = stream);
+  }
+
+  #receive(event: string | Error): void {
+    const owed = this.#owed;
+    if (!owed) return this.close();
     try {
-      return await new Promise((resolve, reject) => {
-        let received = "";
-        this.#listener = (event) => {
-          if (event === undefined) return resolve(undefined);
-          if (typeof event !== "string") return reject(new UnreachableError(socketPath(this.#path), event));
-          try {
-            const reply = readReply((received += event));
-            if (reply !== undefined) resolve(reply);
-          } catch (error) {
-            reject(error);
-          }
-        };
-        this.#deadline = deadline;
-        if (!this.#isWatching) void this.#watch();
-        (this.#stream ?? this.#connect()).ref().write(command);
-      });
-    } finally {
-      this.#stream?.unref();
-      this.#listener = undefined;
+      if (typeof event !== "string") throw this.unreachable(event);
+      const reply = readReply((this.#received += event));
+      if (reply === undefined) return;
+      this.#finish();
+      owed.value = owed.read(reply);
+    } catch (error) {
+      owed.error = error;
+      // After anything but a whole refusal, a later call could read the rest of this reply.
+      if (error instanceof RefusedError) this.#finish();
+      else this.close();
     }
+  }
+
+  #finish(): void {
+    if (this.#owed) this.#owed.isOwed = false;
+    this.#owed = undefined;
+    this.#received = "";
+    if (!this.#wake) return;
+    this.#stream?.unref();
+    this.#wake();
+    this.#wake = undefined;
   }
 
   /** Deadlines only move later, so one timer serves many exchanges. */
   async #watch(): Promise<void> {
     this.#isWatching = true;
     do await sleep(this.#deadline - now(), { ref: false });
-    while (this.#listener && now() < this.#deadline);
+    while (this.#wake && now() < this.#deadline);
     this.#isWatching = false;
-    if (!this.#listener) return;
-    this.#listener();
-    this.#disconnect();
-  }
-
-  #connect(): Stream {
-    const stream: Stream = new Stream((event) => {
-      if (stream !== this.#stream) return;
-      if (this.#listener) this.#listener(event);
-      else this.#disconnect();
-    });
-    this.#stream = stream;
-    return stream.connect(socketPath(this.#path));
+    if (this.#wake) this.close();
   }
 }
-
-function ignore(): void {}

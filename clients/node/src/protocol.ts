@@ -28,11 +28,13 @@ export interface Batch<T = Id> {
   /** Whether to ask for the next one at once. */
   asksAhead: boolean;
   ids: ArrayLike<T>;
+  /** Undefined if the IDs are text. */
+  highest: bigint | undefined;
 }
 
-export function encode(...words: string[]): string {
+export function encode(...words: (string | number | bigint)[]): string {
   let command = `*${words.length}\r\n`;
-  for (const word of words) command += `$${Buffer.byteLength(word)}\r\n${word}\r\n`;
+  for (const word of words) command += `$${Buffer.byteLength(`${word}`)}\r\n${word}\r\n`;
   if (Buffer.byteLength(command) > LONGEST_COMMAND) {
     throw new RefusedError("bad_request", "the generator's name or the ID is too long", false);
   }
@@ -62,22 +64,24 @@ export function readBatch(reply: string): Batch {
   const [head, lifetime, when, form] = /^(\d+) (now|later) (text|runs) /.exec(reply) ?? [];
   if (!head) throw new UnexpectedError(reply);
   const words = reply.slice(head.length).split(" ");
-  const ids = form === "text" ? words : expand(words);
+  const { ids, highest } = (form === "text" ? { ids: words } : expand(words)) ?? {};
   if (!ids || words.includes("")) throw new UnexpectedError(reply);
-  return { lifetime: Number(lifetime), asksAhead: when === "now", ids };
+  return { lifetime: Number(lifetime), asksAhead: when === "now", ids, highest };
 }
 
-function expand(runs: string[]): BigInt64Array | undefined {
+function expand(runs: string[]): { ids: BigInt64Array; highest: bigint } | undefined {
   if (runs.length % 2 || !runs.every(isDigits)) return undefined;
   const size = runs.reduce((sum, word, at) => (at % 2 ? sum + Number(word) : sum), 0);
   if (size < 1 || size > LARGEST_BATCH) return undefined;
   const ids = new BigInt64Array(size);
+  let highest = 0n;
   for (let at = 0, filled = 0; at < runs.length; at += 2) {
     const [first, count] = [BigInt(runs[at]), Number(runs[at + 1])];
     if (first + BigInt(count) > 2n ** 63n) return undefined;
     countUp(ids, filled, (filled += count), first);
+    if (count > 0 && ids[filled - 1] > highest) highest = ids[filled - 1];
   }
-  return ids;
+  return { ids, highest };
 }
 
 /** In this form, V8 adds machine words and allocates nothing. */

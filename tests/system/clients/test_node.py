@@ -60,3 +60,8 @@ def test_the_helper_names_a_missing_program(app: NodeApp) -> None:
 @pytest.mark.usefixtures("sidecar")
 def test_every_call_gives_the_chosen_type_or_fails(app: NodeApp) -> None:
     assert "\n# pass 4\n" in app.run("node", "--test-reporter=tap", "forms.js")
+
+
+@pytest.mark.usefixtures("sidecar")
+def test_strips_serve_every_call(app: NodeApp) -> None:
+    assert "\n# pass 5\n" in app.run("node", "--test-reporter=tap", "strips.js")

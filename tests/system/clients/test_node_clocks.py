@@ -10,7 +10,7 @@ from clients.node_app import TOOLS, NodeApp, app
 from clients.scripted import Scripted
 
 __all__ = ["app"]
-CHECKS = 13
+CHECKS = 16
 pytestmark = [
     pytest.mark.parametrize("load", ["first", "under the fake clock"]),
     pytest.mark.usefixtures("sidecar", "silent"),

@@ -1,4 +1,4 @@
-"""Node's `nextSync`, which has a connection of its own."""
+"""Node's `nextSync`, which blocks on the connection of the awaited calls."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -37,25 +37,32 @@ def test_an_old_batch_serves_only_the_call_that_asked(
         assert node.outcome() == first
 
 
-def test_ids_rise_past_a_batch_that_was_asked_ahead(node: Driver, scripted: Scripted) -> None:
+def test_it_uses_a_batch_that_was_asked_ahead_and_asks_ahead(
+    node: Driver, scripted: Scripted
+) -> None:
     scripted.answer(node.open("row"), "next", "600000 now runs 1 1")
     assert node.outcome() == 1
-    scripted.expect().reply("600000 later runs 10 5")
-    scripted.answer(node, "sync", "600000 later runs 20 1")
-    assert node.outcome() == 20
-    scripted.answer(node, "next", "600000 later runs 30 1")
-    assert node.outcome() == 30
+    ahead = scripted.expect()
+    node.send("sync")
+    assert not node.has_spoken(within=0.05)
+    ahead.reply("600000 now runs 10 1")
+    assert node.outcome() == 10
+    scripted.expect().reply("600000 later runs 20 1")
+    assert node.call("next") == 20
 
 
-def test_ids_rise_past_a_call_that_it_overtakes(node: Driver, scripted: Scripted) -> None:
-    assert node.open("row").call("begin") is None
-    overtaken = scripted.expect()
-    scripted.answer(node, "sync", "600000 later runs 20 1")
-    assert node.outcome() == 20
-    overtaken.reply("600000 later runs 10 5")
-    assert node.call("end") == 10
-    scripted.answer(node, "next", "600000 later runs 30 1")
-    assert node.outcome() == 30
+@pytest.mark.parametrize("buffered", [True, False])
+def test_an_awaited_call_keeps_the_reply_that_it_reads(
+    node: Driver, scripted: Scripted, buffered: bool
+) -> None:
+    assert node.open("row", buffered=buffered).call("begin") is None
+    awaited = scripted.expect()
+    node.send("sync")
+    assert not node.has_spoken(within=0.05)
+    assert scripted.requests.empty()
+    awaited.reply("600000 later runs 10 1")
+    scripted.expect().reply("600000 later runs 20 1")
+    assert [node.outcome(), node.call("end")] == [20, 10]
 
 
 def test_it_retries_only_what_is_temporary(node: Driver, scripted: Scripted) -> None:

@@ -9,6 +9,7 @@ const DATES = {
 };
 // No fake clock replaces `uptime`.
 const realMillis = () => process.uptime() * 1000;
+const pause = (millis) => Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, millis);
 // Unless this loads the package, the first check does, under its fake clock.
 if (process.env.LOAD === "first") ["sideflake", "sideflake/testing"].forEach((name) => require(name));
 const open = (name, options) => new (require("sideflake").Generator)(name, options);
@@ -33,10 +34,26 @@ const CHECKS = {
   },
 
   async "a buffer expires"() {
-    const keys = open("snowflake");
+    const keys = open("ulid");
     for (let calls = 0; calls < 2000; calls++) await keys.next();
-    Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 20);
+    pause(20);
     assert.equal(keys.tryNext(), undefined);
+  },
+
+  async "a strip follows the real time"(clock, realTime) {
+    const keys = open("snowflake");
+    // After such a pause no batch is good, so only a strip can serve `tryNext`.
+    for (let composed = 0, tries = 0; composed < 3; tries++) {
+      assert.ok(tries < 100, "no strip");
+      await keys.next();
+      await clock.rush(HOUR);
+      pause(20);
+      const [before, id, after] = [realTime(), keys.tryNext(), realTime()];
+      if (id === undefined) continue;
+      const { time } = await keys.decode(id);
+      assert.ok(before - 10 <= time && time <= after + 2, `${before} ${+time} ${after}`);
+      composed++;
+    }
   },
 
   async "a time-out takes its real time"() {
@@ -68,7 +85,9 @@ async function followsTheHelper() {
 
 module.exports = function register(test, fake) {
   const under = (date, check) => async () => {
-    const [start, fakeDate] = [Date.now() - realMillis(), date()];
+    // A delay between the two readings only makes `start` too low.
+    const start = Math.max(...Array.from({ length: 10 }, () => Date.now() - realMillis()));
+    const fakeDate = date();
     const clock = fake(fakeDate);
     try {
       assert.equal(Date.now(), fakeDate);

@@ -1,0 +1,62 @@
+// A few sequence numbers in each tick of the next seconds, which this client alone may use.
+import { UnexpectedError } from "./errors.js";
+
+const WIDEST = 65536;
+
+/** It counts in offsets from its first ID. Those fit a `number`, which is far cheaper than a `bigint`. */
+export class Strip {
+  /** In Unix milliseconds. */
+  readonly end: number;
+  readonly #start: number;
+  readonly #tickMs: number;
+  readonly #first: bigint;
+  readonly #stride: number;
+  readonly #width: number;
+  readonly #phase: number;
+  readonly #step: number;
+  readonly #modulus: number;
+  /** The lowest offset that is above every ID so far. It only rises, so no clock can cause a repeat. */
+  #cursor = 0;
+
+  /** Gives undefined for `none`. */
+  static read(reply: string): Strip | undefined {
+    if (reply === "none") return undefined;
+    if (!/^strip( \d+){9}$/.test(reply)) throw new UnexpectedError(reply);
+    return new Strip(reply);
+  }
+
+  private constructor(reply: string) {
+    const words = reply.split(" ");
+    const [, start, tickMs, ticks, , stride, width, phase, step, modulus] = words.map(Number);
+    this.end = start + ticks * tickMs;
+    this.#start = start;
+    this.#tickMs = tickMs;
+    this.#first = BigInt(words[4]);
+    this.#stride = stride;
+    this.#width = width;
+    this.#phase = phase;
+    this.#step = step;
+    this.#modulus = modulus;
+
+    const reach = ticks * stride + modulus + width;
+    const isExact = Number.isSafeInteger(Math.max(this.end, reach, phase + ticks * step));
+    const hasRoom = Math.min(tickMs, ticks, width, modulus) >= 1 && width <= WIDEST;
+    if (!isExact || !hasRoom || this.#first + BigInt(reach) > 2n ** 63n) throw new UnexpectedError(reply);
+  }
+
+  /** Gives undefined outside the strip, or if the tick has no more. */
+  compose(time: number): bigint | undefined {
+    if (time < this.#start || time >= this.end) return undefined;
+    const at = Math.floor((time - this.#start) / this.#tickMs);
+    const low = at * this.#stride + ((this.#phase + at * this.#step) % this.#modulus);
+    const offset = Math.max(this.#cursor, low);
+    if (offset >= low + this.#width) return undefined;
+    this.#cursor = offset + 1;
+    return this.#first + BigInt(offset);
+  }
+
+  /** A difference that a `number` rounds is far outside the strip. */
+  skipPast(id: bigint): void {
+    this.#cursor = Math.max(this.#cursor, Number(id - this.#first) + 1);
+  }
+}
