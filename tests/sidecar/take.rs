@@ -36,6 +36,33 @@ fn runs_and_single_ids_of_one_generator_rise_together() {
 }
 
 #[test]
+fn a_strip_holds_ids_of_this_sidecar_and_those_made_are_counted() {
+    let sandbox = Sandbox::with_pool(POOL);
+    let sidecar = sandbox.start();
+    let mut redis = sidecar.redis();
+    let reply = redis.ask(&["STRIP", "snowflake", "7", "0"]).text();
+    let numbers: Vec<u64> = reply.strip_prefix("strip ").unwrap().split(' ').map(|it| it.parse().unwrap()).collect();
+    let [start, tick_ms, _, first, stride, width, phase, step, modulus] = numbers.try_into().unwrap();
+    assert_eq!([tick_ms, stride, width, step, modulus], [1, 1 << 22, 32, 2507, 4057]);
+    let last = first + 100 * stride + (phase + 100 * step) % modulus;
+    let contents = sidecar.decode("snowflake", &last.to_string());
+    assert_eq!(
+        (&contents["unix_ms"], &contents["machine_id"]),
+        (&(start + 100).into(), &sidecar.status()["machine_id"])
+    );
+
+    let batch = redis.ask(&["TAKE", "snowflake", "0", "0", "1", &last.to_string()]).text();
+    assert!(batch.split(' ').nth(3).unwrap().parse::<u64>().unwrap() > last, "{batch}");
+    let ahead = (last + 3_600_000 * stride).to_string();
+    redis.ask(&["TAKE", "snowflake", "0", "0", "1", &ahead]).assert_error("CLOCK_BACKWARD", &[]);
+
+    for words in [&["STRIP", "snowflake", "2"][..], &["STRIP", "row", "5", "0"], &["STRIP", "snowflake", "0", &ahead]] {
+        assert_eq!(redis.ask(words).text(), "none");
+    }
+    assert_eq!(["snowflake", "row"].map(|name| sidecar.metric("ids_issued_total", &[name])), [10.0, 0.0]);
+}
+
+#[test]
 fn decimal_ids_that_are_not_consecutive_come_as_runs_of_one() {
     let sandbox = Sandbox::with_pool("{shard: 1/2, machine_ids: 0, generators: {row: {kind: counter, deny: ['11']}}}");
     let sidecar = sandbox.start();
@@ -75,6 +102,10 @@ fn wrong_arguments_are_named() {
     redis.ask(&["TAKE", "row"]).assert_error("ERR", &["wrong number of arguments"]);
     redis.ask(&["TAKE", "row", "-1", "0", "1"]).assert_error("BAD_REQUEST", &["used must be"]);
     redis.ask(&["TAKE", "row", "0", "1.5", "1"]).assert_error("BAD_REQUEST", &["micros must be"]);
+    redis.ask(&["TAKE", "snowflake", "0", "0", "1", "-1"]).assert_error("BAD_REQUEST", &["after must be"]);
+    redis.ask(&["STRIP", "snowflake", "x"]).assert_error("BAD_REQUEST", &["made must be"]);
+    redis.ask(&["STRIP", "snowflake", "0", "now"]).assert_error("BAD_REQUEST", &["from_ms must be"]);
+    redis.ask(&["STRIP", "other", "0", "0"]).assert_error("UNKNOWN_GENERATOR", &[]);
     redis.ask(&["HASHDIGEST", "row", "abc"]).assert_error("BAD_REQUEST", &["64 hexadecimal digits"]);
     redis.ask(&["HASHDIGEST", "row", &"a".repeat(64)]).assert_error("BAD_REQUEST", &["not of kind hash"]);
     redis.ask(&["CLIENT", "TRACKING", "ON", "OPTIN"]).assert_simple("OK");

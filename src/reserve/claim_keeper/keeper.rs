@@ -22,7 +22,6 @@ pub struct ClaimKeeper {
     name: Name,
     shape: Shape,
     wrapper: Wrapper,
-    is_bare: bool,
     queue: Queue,
     /// What the store has confirmed to this sidecar, and what the mark held. Both outlast any trouble.
     seen: Seen,
@@ -53,7 +52,6 @@ impl ClaimKeeper {
             name: name.clone(),
             shape: shape.clone(),
             wrapper: Wrapper::new(wrapping.clone()),
-            is_bare: wrapping.is_none(),
             queue: Queue::default(),
             seen: Seen::default(),
             marked: Seen::default(),
@@ -195,9 +193,8 @@ impl ClaimKeeper {
             true => Err(Code::Exhausted.because(format!(
                 "too few free codes were found, with {percent:.1}% of them claimed; ask for fewer, or add a generator with longer codes"
             ))),
-            false if self.is_bare => Ok(codes),
             false => {
-                let mut ids = Vec::new();
+                let mut ids = Vec::with_capacity(codes.len());
                 codes.as_bytes().chunks(self.shape.length).for_each(|core| ids.extend(self.wrapper.wrap(core)));
                 Ok(String::from_utf8(ids).expect("IDs are ASCII"))
             }

@@ -1,7 +1,6 @@
 //! The span keeper's rounds. One takes in the pool record, then renews the held Lease and probes another, or looks for
 //! one to claim. Every reply about a Lease, from a read or a write, goes through `on_lease`.
 
-use std::ops::Range;
 use std::rc::Rc;
 use std::time::Duration;
 
@@ -11,31 +10,27 @@ use rand::{RngExt, SeedableRng};
 use super::holding::{Holding, LeaseReading, Purpose, Write};
 use super::round::{RecordReading, Round, State, Step};
 use super::search::{Order, Search};
-use crate::id::grid::{MachineId, Slot, Tick};
+use crate::id::grid::MachineId;
 use crate::record::{Address, Call, Lease, LeaseState, Outcome, PoolRecord, Record, StoreError, Version};
-use crate::refusal::{Code, Refusal};
+use crate::refusal::Code;
 use crate::reserve::clearance::{Reading, is_fresh};
-use crate::reserve::{
-    Action, Backoff, CALL_TIMEOUT, Cause, Clearance, Doubts, Event, MAX_WAIT, Run, Span, Stall, StripSlots, Ticker,
-    Trouble,
-};
-use crate::time::{Now, UnixMs, Uptime, duration_text};
+use crate::reserve::{Action, Backoff, CALL_TIMEOUT, Cause, Clearance, Doubts, Event};
+use crate::time::{Now, Uptime, duration_text};
 
 const SECOND: Duration = Duration::from_secs(1);
 
 pub struct SpanKeeper {
-    holding: Holding,
+    pub(super) holding: Holding,
     search: Search,
-    round: Round,
-    step: Step,
+    pub(super) round: Round,
+    pub(super) step: Step,
     sent: Now,
     record: Rc<PoolRecord>,
-    backoff: Backoff,
-    rng: SmallRng,
+    pub(super) backoff: Backoff,
+    pub(super) rng: SmallRng,
     pub events: Vec<Event>,
 }
 
-/// The side that requests see.
 impl SpanKeeper {
     /// No other process may ever use the same `holder`.
     pub fn new(holder: &str, record: &Rc<PoolRecord>, seed: u64) -> Self {
@@ -52,68 +47,6 @@ impl SpanKeeper {
         }
     }
 
-    /// Takes between one and `wanted` slots of one tick.
-    #[inline]
-    pub fn take(&mut self, ticker: &mut Ticker, wanted: u32, after: Option<Slot>, now: Now) -> Result<Run, Stall> {
-        let span = self.usable_span(now)?;
-        let run =
-            ticker.take(span, now.wall, wanted, after, &mut self.rng).map_err(|stall| self.explain(stall, now))?;
-        self.holding.note_used(ticker.grid().end(run.first.tick));
-        Ok(run)
-    }
-
-    /// All of a strip counts as used, so a machine ID that is released is free only after it.
-    pub fn take_strip(&mut self, ticker: &mut Ticker, times: Range<UnixMs>) -> Option<StripSlots> {
-        let strip = ticker.take_strip(self.span()?, times)?;
-        self.holding.note_used(ticker.grid().end(Tick(strip.ticks.end.0 - 1)));
-        Some(strip)
-    }
-
-    /// What `take` would say, without taking.
-    pub fn check(&self, ticker: &Ticker, now: Now) -> Result<(), Stall> {
-        ticker.locate(self.usable_span(now)?, now.wall, None).map(drop).map_err(|stall| self.explain(stall, now))
-    }
-
-    #[inline]
-    pub fn span(&self) -> Option<Span> {
-        self.holding.span().filter(|_| self.round.state != State::Releasing)
-    }
-
-    /// Whether the Lease named this process when last read, and the span has not ended.
-    pub fn is_held(&self, now: UnixMs) -> bool {
-        self.holds() && self.span().is_some_and(|span| span.ceiling >= now)
-    }
-
-    /// Why the last round failed.
-    pub fn trouble(&self) -> Option<&Trouble> {
-        self.backoff.trouble()
-    }
-
-    #[inline]
-    fn usable_span(&self, now: Now) -> Result<Span, Stall> {
-        self.span().ok_or_else(|| match self.round.state {
-            State::Releasing => {
-                Stall::Refused(Code::NoLease.because("the sidecar is shutting down; retry on its successor"))
-            }
-            _ => self.explain(Stall::Arriving(Code::NoLease.because("no machine ID is held")), now),
-        })
-    }
-
-    /// A missing span is worth waiting for only while reserving goes well.
-    fn explain(&self, stall: Stall, now: Now) -> Stall {
-        let Stall::Arriving(Refusal { code, detail }) = stall else { return stall };
-        match (self.trouble(), &self.step) {
-            (Some(trouble), _) => Stall::Refused(code.because(format!("{detail}: {}", trouble.refusal.detail))),
-            (None, Step::Rest(until)) if until.since(now.uptime) > MAX_WAIT => Stall::Refused(code.because(format!(
-                "{detail}; retry after the next renewal, and if this lasts, compare the node's clock with the store's"
-            ))),
-            (None, _) => Stall::Arriving(code.because(format!("{detail}; the store is being asked, so retry shortly"))),
-        }
-    }
-}
-
-/// The side that talks to the store.
-impl SpanKeeper {
     pub fn poll(&mut self, now: Now, clearance: &Clearance) -> Action {
         if matches!(self.step, Step::Rest(until) if until <= now.uptime || self.round.is_outdated) {
             self.begin_round();
@@ -430,7 +363,7 @@ impl SpanKeeper {
         Step::Rest(self.search.next_read().max(now.uptime + self.backoff.wait(longest, &mut self.rng)))
     }
 
-    fn holds(&self) -> bool {
+    pub(super) fn holds(&self) -> bool {
         self.holding.held().is_some()
     }
 

@@ -6,10 +6,11 @@
 //! clock stands in for the lost ceiling: no holder can have reserved more than `lease_duration` beyond it.
 //!
 //! `holding` knows what this process holds, and works out each write. `search` picks the Leases to try. `keeper` puts
-//! their calls into rounds.
+//! their calls into rounds, and `requests` hands out slots.
 
 mod holding;
 mod keeper;
+mod requests;
 mod round;
 mod search;
 
