@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 
 use super::batch::{Batch, Id};
-use super::connection::{Ahead, Call, Connection, Turn, send_once};
+use super::connection::{Ahead, Call, Connection, Turn};
 use super::error::Error;
 use super::fork::forks;
 use super::protocol::encode_numbers;
@@ -123,10 +123,10 @@ impl Buffer {
 impl Drop for Buffer {
     fn drop(&mut self) {
         if let Some((socket, name, _)) = self.recipient.get().filter(|(.., owner)| *owner == forks())
-            && let made @ 1.. = self.stock().report()
+            && let made @ 1.. = self.stock.get_mut().map_or(0, Stock::report)
             && let Ok(command) = encode_numbers("STRIP", name, [made])
         {
-            send_once(socket, &command).ok();
+            self.connection.close_with(socket, &command).ok();
         }
     }
 }

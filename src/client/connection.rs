@@ -65,6 +65,12 @@ impl Connection {
         Ok(Turn { connection: self, line, call, pause: FIRST_PAUSE })
     }
 
+    /// Sends a command whose reply nobody will read.
+    pub fn close_with(&mut self, socket: &Path, command: &[u8]) -> io::Result<()> {
+        let Line { stream, owing, .. } = std::mem::take(self.line.get_mut());
+        stream.or(owing.map(|(.., stream)| stream)).map_or_else(|| connect(socket), Ok)?.write_all(command)
+    }
+
     /// What held up the caller ahead has held up this one too.
     fn why_late(&self, call: &Call) -> Error {
         match &*self.failure.lock().unwrap_or_else(PoisonError::into_inner) {
@@ -189,11 +195,6 @@ impl Call<'_> {
     fn unreachable(&self, cause: io::Error) -> Error {
         Error::Unreachable { socket: self.socket(), cause: cause.into() }
     }
-}
-
-/// Waits for nothing.
-pub fn send_once(socket: &Path, command: &[u8]) -> io::Result<()> {
-    connect(socket)?.write_all(command)
 }
 
 /// A blocking `connect` would wait without limit while the sidecar's backlog is full.
