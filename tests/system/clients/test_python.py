@@ -9,7 +9,16 @@ import pytest
 
 from clients.manual import python_under
 from clients.packages import Command
-from harness import Sidecar, binary, environment
+from harness import Sidecar, binary, environment, until
+
+# `keys` has a strip after this.
+ON_A_STRIP = """
+import time
+keys = sideflake.Generator("snowflake")
+for _ in range(5):
+    time.sleep(0.02)
+    keys.next()
+"""
 
 
 @pytest.fixture
@@ -18,7 +27,7 @@ def python(installed: Callable[[str], Command], sidecar: Sidecar) -> Callable[[s
     program, driver = installed("python")
 
     def run(script: str, before: str = "") -> str:
-        start = f"import sideflake\n{before}\nids = sideflake.Generator('row')\nids.batch(5000)\n"
+        start = f"{before}\nimport sideflake\nids = sideflake.Generator('row')\nids.batch(5000)\n"
         env = environment({"SIDEFLAKE_SOCKET": str(sidecar.socket)})
         command = [program, "-c", start + "ids.next()\n" + script]
         folder = Path(driver).parent
@@ -51,7 +60,8 @@ if os.fork():
     os.wait()
 print(ids.next())
 """
-    child, parent = map(int, python(script, "sideflake._fork.MADV_WIPEONFORK = -1").split())
+    start = "import sideflake; sideflake._fork.MADV_WIPEONFORK = -1"
+    child, parent = map(int, python(script, start).split())
     assert parent == 5002 < child
 
 
@@ -72,6 +82,93 @@ assert taken == sorted(set(taken))
 threading.Thread(target=lambda: print(ids.next())).start()
 """
     assert int(python(script)) > 5001
+
+
+def test_signal_handlers_that_take_ids_or_raise_repeat_none(python: Callable[[str], str]) -> None:
+    script = """
+import random, signal
+taken, in_handlers = [], []
+def handle(*_):
+    in_handlers.append(keys.next())
+    if len(in_handlers) % 2:
+        raise KeyboardInterrupt
+signal.signal(signal.SIGALRM, handle)
+for calls in range(1, 2000):
+    time.sleep(0.001)
+    try:
+        signal.setitimer(signal.ITIMER_REAL, random.uniform(1e-6, 4e-5))
+        for _ in range(25):
+            taken.append(keys.next())
+        while len(in_handlers) < calls:
+            pass
+    except KeyboardInterrupt:
+        pass
+assert taken == sorted(set(taken))
+assert len(set(taken + in_handlers)) == len(taken + in_handlers)
+"""
+    python(ON_A_STRIP + script)
+
+
+def test_ids_rise_wherever_threads_switch(python: Callable[[str], str]) -> None:
+    """The tracer lets other threads run between any two lines, as if there were no GIL."""
+    script = """
+import random, sys, threading
+from concurrent.futures import ThreadPoolExecutor
+def trace(*_):
+    if random.random() < 0.02:
+        time.sleep(1e-6)
+    return trace
+taken = [0]
+def take(_):
+    for _ in range(1000):
+        earlier = max(taken[-20:])
+        ids = [keys.next()] if random.random() < 0.9 else keys.batch(random.choice([2, 20]))
+        assert ids[0] > earlier
+        taken.extend(ids)
+        time.sleep(random.random() / 1000)
+threading.settrace(trace)
+with ThreadPoolExecutor(4) as threads:
+    list(threads.map(take, range(4)))
+assert len(set(taken)) == len(taken)
+"""
+    python(ON_A_STRIP + script)
+
+
+@pytest.mark.parametrize("end", ["", "del keys; import os; os._exit(0)", "keys.cycle = keys"])
+def test_an_exit_or_the_collector_reports_what_was_composed(
+    python: Callable[[str], str], sidecar: Sidecar, end: str
+) -> None:
+    python(ON_A_STRIP + end)
+    until(
+        "the report",
+        lambda: sidecar.metrics().total("ids_issued_total", generator="snowflake") >= 5,
+    )
+
+
+@pytest.mark.parametrize("is_imported_first", [False, True])
+def test_time_machine_cannot_hold_a_batch_or_a_tick(
+    python: Callable[..., str], is_imported_first: bool
+) -> None:
+    """It stops the clock just where they are good, and then later in the strip."""
+    start = "import time_machine\nwith time_machine.travel(0, tick=False): import sideflake"
+    script = """
+import time_machine
+for count, ahead in [(3000, 0), (1, 0), (1, 0.2)] * 3:
+    for _ in range(count):
+        keys.next()
+    began = time.time()
+    with time_machine.travel(began + ahead, tick=False):
+        time.sleep(0.05)
+        key = keys.next()
+    ended = time.time()
+    assert began + 0.039 < keys.decode(key).time.timestamp() <= ended
+"""
+    python(ON_A_STRIP + script, start if is_imported_first else "")
+
+
+def test_it_works_without_ctypes(python: Callable[..., str]) -> None:
+    start = "import sys; sys.modules['ctypes'] = None"
+    assert int(python(ON_A_STRIP + "print(keys.next())", start)) > 0
 
 
 @pytest.mark.parametrize(

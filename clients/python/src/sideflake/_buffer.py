@@ -45,7 +45,7 @@ class Buffer:
     def __del__(self) -> None:
         # Late in an exit, even this module's names may be gone.
         try:
-            if self.mark[0]:
+            if self.mark:
                 self._shut_cursor()
                 self._strips.report()
         except Exception:

@@ -18,19 +18,22 @@ class PidMark:
     def __init__(self) -> None:
         self._pid = os.getpid()
 
-    def __getitem__(self, _: int) -> bool:
+    def __bool__(self) -> bool:
         return os.getpid() == self._pid
 
 
-def new_mark() -> mmap.mmap | PidMark:
-    """`mark[0]` is true only in the process that made it."""
+def new_mark() -> object:
+    """It is true only in the process that made it."""
     if sys.platform == "linux":
-        with suppress(OSError):
+        with suppress(OSError, ImportError):
+            from ctypes import c_bool
+
             page = mmap.mmap(-1, 1, flags=mmap.MAP_PRIVATE)
             # An emulator such as qemu-user may accept any advice, and follow none.
             if accepts(page, MADV_WIPEONFORK) and not accepts(page, NONSENSE):
                 page[0] = 1
-                return page
+                # Quicker to test than `page[0]`.
+                return c_bool.from_buffer(page)
     return PidMark()
 
 

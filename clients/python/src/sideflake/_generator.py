@@ -66,7 +66,7 @@ class Base(Generic[Id]):
     def _own_buffer(self) -> Buffer:
         """A forked child also needs a new lock: a thread that it lacks may hold the old one."""
         buffer = self._buffer
-        while not (buffer.mark[0] and buffer.connection.waiting.fits()):
+        while not (buffer.mark and buffer.connection.waiting.fits()):
             buffer = self._reset()
         return buffer
 
@@ -91,12 +91,12 @@ class Generator(Base[Id]):
         buffer = self._buffer
         now = wall()
         if now < buffer.expiry:
-            if now >= buffer.since and buffer.mark[0]:
+            if now >= buffer.since and buffer.mark:
                 try:
                     return buffer.ids.pop()  # type: ignore[no-any-return]
                 except IndexError:
                     pass
-        elif (cursor := buffer.cursor) and buffer.mark[0] and (id_ := cursor.next(now)):
+        elif (cursor := buffer.cursor) and buffer.mark and (id_ := cursor.next(now)):
             return id_  # type: ignore[return-value]
         return self.batch(1)[0]
 
@@ -126,12 +126,12 @@ class AsyncGenerator(Base[Id]):
         buffer = self._buffer
         now = wall()
         if now < buffer.expiry:
-            if now >= buffer.since and buffer.mark[0]:
+            if now >= buffer.since and buffer.mark:
                 try:
                     return buffer.ids.pop()  # type: ignore[no-any-return]
                 except IndexError:
                     pass
-        elif (cursor := buffer.cursor) and buffer.mark[0] and (id_ := cursor.next(now)):
+        elif (cursor := buffer.cursor) and buffer.mark and (id_ := cursor.next(now)):
             return id_  # type: ignore[return-value]
         return (await self.batch(1))[0]
 
