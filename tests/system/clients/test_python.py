@@ -109,6 +109,25 @@ assert len(set(taken + in_handlers)) == len(taken + in_handlers)
     python(ON_A_STRIP + script)
 
 
+def test_a_call_inside_any_line_of_another_repeats_no_id(python: Callable[[str], str]) -> None:
+    """The tracer stands in for signals, which seldom hit the line that matters."""
+    script = """
+import random, sys
+taken = []
+def trace(*_):
+    if random.random() < 0.02:
+        taken.append(keys.next())
+    return trace
+sys.settrace(trace)
+for _ in range(3000):
+    taken.append(keys.next())
+    time.sleep(0.0005)
+sys.settrace(None)
+assert len(set(taken)) == len(taken)
+"""
+    python(ON_A_STRIP + script)
+
+
 def test_ids_rise_wherever_threads_switch(python: Callable[[str], str]) -> None:
     """The tracer lets other threads run between any two lines, as if there were no GIL."""
     script = """
