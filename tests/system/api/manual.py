@@ -9,7 +9,7 @@ from typing import Any
 
 import yaml
 
-from harness import ROOT, Pool, binary, environment
+from harness import ROOT, Pool, binary, environment, output_of
 from harness.api_server import CLUSTER
 
 
@@ -40,18 +40,8 @@ class Operator:
         return self.run(commands(heading))
 
     def run(self, script: str) -> str:
-        done = subprocess.run(
-            ["bash", "-euo", "pipefail", "-c", script],
-            cwd=self.folder,
-            env=environment(self._env),
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            text=True,
-            timeout=180,
-            check=False,
-        )
-        assert done.returncode == 0, f"{script}\n{done.stdout}{done.stderr}"
-        return done.stdout
+        command = ["bash", "-euo", "pipefail", "-c", script]
+        return output_of(command, self.folder, environment(self._env))
 
     def _write_kubeconfig(self, name: str, env: Mapping[str, str]) -> None:
         with open(env["KUBECONFIG"]) as original:

@@ -28,11 +28,11 @@ def pool_file(**settings: Any) -> dict[str, Any]:
     return {"machine_ids": "0-3", "generators": GENERATORS, **settings}
 
 
-def unix_ms(snowflake: str) -> int:
+def unix_ms(snowflake: str | int) -> int:
     return (int(snowflake) >> 22) + EPOCH_MS
 
 
-def machine_id(snowflake: str) -> int:
+def machine_id(snowflake: str | int) -> int:
     return int(snowflake) >> 12 & 1023
 
 

@@ -21,7 +21,7 @@ from api.pools import (
 )
 from api.proxy import Fault, Proxy
 from api.traffic import Traffic, assert_unique, served
-from harness import Clock, Namespace, Pool, until
+from harness import Clock, Namespace, Pool, StripTaker, until
 
 pytestmark = pytest.mark.api
 
@@ -73,6 +73,23 @@ def test_sigterm_clears_the_holder_and_lowers_the_ceiling_to_the_last_id(
     assert sidecar.stop() == 0
     assert holders(namespace) == []
     assert unix_ms(last) <= ceiling(namespace, 0) <= time.time() * 1000
+
+
+def test_a_released_machine_id_is_free_only_after_its_last_strip(
+    kube_pool: Pool, namespace: Namespace
+) -> None:
+    kube_pool.apply(pool_file(machine_ids="0-0"))
+    first = kube_pool.start()
+    second = kube_pool.spawn().wait_serving()
+    with StripTaker(first) as taker:
+        strip = taker.take(from_ms=int(time.time() * 1000) + 6000)
+    assert strip
+    assert first.stop() == 0
+    assert ceiling(namespace, 0) >= strip.end_ms - 1
+
+    until("the claim", lambda: holders(namespace))
+    assert time.time() * 1000 >= strip.end_ms - 1
+    assert int(served(second, "snowflake")[0]) > int(strip.ids().max())
 
 
 @pytest.mark.parametrize("how", ["cut off", "paused"])

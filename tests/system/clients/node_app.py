@@ -2,14 +2,13 @@
 
 import re
 import shutil
-import subprocess
 from collections.abc import Callable
 from pathlib import Path
 
 import pytest
 
 from clients.packages import CLIENTS, Command
-from harness import ROOT, binary, environment
+from harness import ROOT, binary, environment, output_of
 
 HERE = Path(__file__).parent
 TOOLS = HERE / "node_modules/.bin"
@@ -29,17 +28,7 @@ class NodeApp:
         (self.folder / name).write_text("\n".join(parts))
 
     def run(self, *command: str | Path, **env: str) -> str:
-        done = subprocess.run(
-            command,
-            cwd=self.folder,
-            env=environment(self.env | env),
-            capture_output=True,
-            text=True,
-            timeout=180,
-            check=False,
-        )
-        assert done.returncode == 0, f"{command}\n{done.stdout}{done.stderr}"
-        return done.stdout
+        return output_of(command, self.folder, environment(self.env | env))
 
     def run_typescript(self, *parts: str, **env: str) -> str:
         """Checks the types first."""

@@ -62,19 +62,22 @@ class Scripted(ThreadingUnixStreamServer):
         request.reply(reply)
         return request
 
+    def answer_strip(self, request: Request) -> None:
+        # A client that closes does not wait for replies.
+        with suppress(ConnectionError):
+            request.send(self.strips.pop(0) if self.strips else bulk("none"))
+        self.strip_requests.append(request)
+
 
 class Reader(StreamRequestHandler):
     server: Scripted
 
     def handle(self) -> None:
-        # A client may close without reading the reply to what it asked ahead.
-        with suppress(ConnectionError):
+        with suppress(ConnectionResetError):
             while head := self.rfile.readline():
                 lines = [self.rfile.readline().decode().strip() for _ in range(2 * int(head[1:]))]
                 request = Request(lines[1::2], self.connection)
                 if request.words[0] == "STRIP":
-                    reply = self.server.strips.pop(0) if self.server.strips else bulk("none")
-                    self.server.strip_requests.append(request)
-                    request.send(reply)
+                    self.server.answer_strip(request)
                 else:
                     self.server.requests.put(request)

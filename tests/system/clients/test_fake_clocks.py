@@ -130,11 +130,11 @@ def test_the_http_client_waits_in_paused_time(
         assert client.outcome() > 0
 
 
-def test_java_ignores_the_wall_clock(
+def test_java_times_its_use_on_the_monotonic_clock(
     start_client: Callable[..., Driver], scripted: Scripted, clock: Clock
 ) -> None:
     """A Java test can fake `Instant.now`, but not `System.nanoTime`."""
-    client = start_client("java", **clock.env, FAKETIME_FORCE_MONOTONIC_FIX="0").open("row")
+    client = start_client("java", clock=clock).open("row")
     for first, offset in enumerate([YEAR_2001 - time.time(), YEAR_2200 - time.time(), 5, 0]):
         client.send("next")
         request = scripted.expect()

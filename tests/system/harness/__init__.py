@@ -8,13 +8,14 @@ def test_example(local_pool: Pool) -> None:
 """
 
 from .api_server import ApiServer, Namespace
-from .cli import ROOT, Outcome, binary, environment, run
+from .cli import ROOT, Outcome, binary, environment, output_of, run
 from .clock import Clock
 from .metrics import Metrics
 from .pool import Pool
 from .ports import free_port
 from .redis_server import RedisServer
 from .sidecar import Sidecar
+from .strip import Strip, StripTaker
 from .unix_http import Reply, UnixConnection
 from .wait import until
 
@@ -29,10 +30,13 @@ __all__ = [
     "RedisServer",
     "Reply",
     "Sidecar",
+    "Strip",
+    "StripTaker",
     "UnixConnection",
     "binary",
     "environment",
     "free_port",
+    "output_of",
     "run",
     "until",
 ]

@@ -1,8 +1,8 @@
-"""Runs the binary under test."""
+"""Runs the binary under test, and other programs."""
 
 import os
 import subprocess
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -32,6 +32,24 @@ def environment(extra: Mapping[str, str] | None = None) -> dict[str, str]:
         **Clock.shared_env(),
         **(extra or {}),
     }
+
+
+def output_of(
+    command: Sequence[str | Path], folder: Path, env: Mapping[str, str], timeout: float = 180
+) -> str:
+    """Runs any program, which must succeed."""
+    done = subprocess.run(
+        command,
+        cwd=folder,
+        env=env,
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        text=True,
+        timeout=timeout,
+        check=False,
+    )
+    assert done.returncode == 0, f"{command}\n{done.stdout}{done.stderr}"
+    return done.stdout
 
 
 def run(
