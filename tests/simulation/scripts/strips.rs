@@ -53,6 +53,17 @@ fn sixty_four_strips_leave_exactly_the_rest_of_each_tick_to_requests() {
 }
 
 #[test]
+fn a_strip_keeps_its_track_through_its_last_tick_whatever_follows_it() {
+    let mut world = pool(DEFAULTS);
+    let a = world.serve(0);
+    let long = world.first_strip(a);
+    world.strip(a, "flake", UnixMs(long.end().0 - 1), MINUTE).unwrap();
+    let short = world.strip(a, "flake", UnixMs(0), 0).unwrap();
+    world.run_to(short.end().0);
+    world.ask(a, "flake", 10_000).unwrap();
+}
+
+#[test]
 fn a_strip_starts_above_the_last_tick_used_also_after_a_step_back() {
     let mut world = pool(DEFAULTS);
     let a = world.serve(0);
