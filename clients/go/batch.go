@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"sync/atomic"
+	"unsafe"
 )
 
 const largestBatch = 1 << 16
@@ -95,6 +96,10 @@ func readBound[T ID](reply string) (bound T, err error) {
 }
 
 func fromInteger[T ID](integer int64) (id T) {
+	// The compiler decides this, while the switch reads type tables that a rare call misses in the cache.
+	if unsafe.Sizeof(id) != unsafe.Sizeof("") {
+		return *(*T)(unsafe.Pointer(&integer))
+	}
 	switch typed := any(&id).(type) {
 	case *int64:
 		*typed = integer

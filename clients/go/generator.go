@@ -56,12 +56,14 @@ func New[T ID](name string, changes ...Option) *Generator[T] {
 	for _, change := range changes {
 		change(&o)
 	}
-	return &Generator[T]{
+	g := &Generator[T]{
 		name:       name,
 		unbuffered: o.unbuffered,
 		connection: connection{path: o.socket, timeout: o.timeout},
 		usage:      usage{begun: clock.Now()},
 	}
+	g.composer.name, g.composer.connection = name, &g.connection
+	return g
 }
 
 // Next gives one ID. It looks at ctx only when it has to wait.
@@ -125,7 +127,7 @@ func (g *Generator[T]) Bound(ctx context.Context, t time.Time) (T, error) {
 func (g *Generator[T]) Close() error {
 	return g.connection.inTurn(context.Background(), func() error {
 		g.batch.Store(nil)
-		g.composer.close(&g.connection, g.name)
+		g.composer.close()
 		g.connection.close()
 		g.nextBatch = earlyReply{}
 		g.startUsage()

@@ -30,7 +30,7 @@ func (g *Generator[T]) refill(ctx context.Context, taken []T, count int, began i
 	command := func() []string { return g.takeCommand(count, len(taken)) }
 	compose := func() bool {
 		before := len(taken)
-		g.composer.open(ctx, &g.connection, g.name)
+		g.composer.open(ctx)
 		taken = g.claim(taken, count, began, clock.WallMicros())
 		return len(taken) > before
 	}
@@ -71,12 +71,12 @@ func (g *Generator[T]) earlyBatch(ctx context.Context, began int64) *batch[T] {
 // takeUp shares a batch with the other callers, and asks for what will follow it.
 func (g *Generator[T]) takeUp(b *batch[T], command func() []string) {
 	b.asked = g.asked
-	g.composer.last = max(g.composer.last, b.highest)
+	g.composer.stayAbove(b.highest)
 	if !g.unbuffered {
 		if b.asksAhead {
 			g.connection.askAhead(&g.nextBatch, command())
 		} else if !b.isText {
-			g.composer.want(&g.connection, g.name)
+			g.composer.want()
 		}
 		g.batch.Store(b)
 	}
@@ -84,21 +84,21 @@ func (g *Generator[T]) takeUp(b *batch[T], command func() []string) {
 }
 
 func (g *Generator[T]) startUsage() {
-	g.usage = usage{begun: clock.Now(), composedBefore: g.composer.composed.Load()}
+	g.usage = usage{begun: clock.Now(), composedBefore: g.composer.count()}
 }
 
 // takeCommand stops all composing, since the batch will follow the highest ID so far.
 func (g *Generator[T]) takeCommand(count, taken int) []string {
-	g.composer.shut()
+	after := g.composer.shut()
 	g.asked = clock.WallMicros()
-	used := g.usage.fromBatch + g.composer.composed.Load() - g.usage.composedBefore
+	used := g.usage.fromBatch + g.composer.count() - g.usage.composedBefore
 	wanted := g.wanted.Load()
 	if g.unbuffered {
 		// IDs fetched for other callers could go to waste.
 		wanted = int64(count)
 	}
 	micros, waiting := clock.Now().Sub(g.usage.begun).Microseconds(), wanted-int64(taken)
-	words := []string{"TAKE", g.name, decimal(used), decimal(micros), decimal(waiting), decimal(g.composer.last)}
+	words := []string{"TAKE", g.name, decimal(used), decimal(micros), decimal(waiting), decimal(after)}
 	if !g.composer.hadStrip {
 		return words[:5]
 	}

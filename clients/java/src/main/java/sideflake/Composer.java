@@ -2,40 +2,33 @@ package sideflake;
 
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.TimeoutException;
-import java.util.concurrent.atomic.AtomicLongFieldUpdater;
 import sideflake.Connection.EarlyReply;
 import sideflake.SideflakeException.Unexpected;
 
 /**
- * Makes IDs from strips. None repeats, whatever the clock does, because each one raises the cursor. The cursor is shut
- * from a TAKE until its batch is dropped, so that no composed ID overtakes that batch.
+ * Makes IDs from strips. None repeats, whatever the clock does, because each one raises {@code last}. It is shut from a
+ * TAKE until that batch is dropped, so that no composed ID overtakes the batch.
  */
 final class Composer {
 
     static final long NO_ID = -1;
-    /** No strip has an ID above this. */
-    private static final long SHUT = Long.MAX_VALUE;
+    private static final long NEVER = Long.MIN_VALUE;
     private static final long PAUSE_AFTER_NONE = TimeUnit.SECONDS.toNanos(5);
-    /** An {@code AtomicLong} would be one more object for a rare call to miss in the cache. */
-    private static final AtomicLongFieldUpdater<Composer> CURSOR = AtomicLongFieldUpdater.newUpdater(
-        Composer.class,
-        "cursor"
-    );
-    private static final AtomicLongFieldUpdater<Composer> COMPOSED = AtomicLongFieldUpdater.newUpdater(
-        Composer.class,
-        "composed"
-    );
 
-    private volatile Strip strip;
-    private volatile long cursor = SHUT;
-    private volatile long composed;
+    /** The monitor guards these, and nothing waits while it holds that. Only whoever has the turn sets the strip. */
+    private Strip strip;
+    private boolean isOpen;
+    private long last;
+    private long composed;
+    /** The strip's IDs at this time, so that a burst works them out once. */
+    private long placedAt = NEVER;
+    private long low;
+    private long high;
 
     /** The rest is for whoever has the turn. */
     private final String name;
     private final Connection connection;
     private final EarlyReply next = new EarlyReply();
-    /** The highest ID so far, while the cursor is shut. */
-    private long last;
     private long reported;
     private boolean hadStrip;
     private long quietUntil = System.nanoTime();
@@ -46,20 +39,21 @@ final class Composer {
     }
 
     /** An ID from the tick that {@code now} is in, or {@link #NO_ID}. It needs no turn. */
-    long compose(long now) {
-        Strip current = strip;
-        if (current == null || now < current.start || now >= current.end) {
+    synchronized long compose(long now) {
+        if (now != placedAt) {
+            if (!isOpen || strip == null || now < strip.start || now >= strip.end) {
+                return NO_ID;
+            }
+            placedAt = now;
+            low = strip.low(now);
+            high = low + strip.width - 1;
+        }
+        if (last >= high) {
             return NO_ID;
         }
-        long low = current.low(now);
-        for (long before; (before = cursor) < low + current.width - 1; ) {
-            long id = Math.max(before + 1, low);
-            if (CURSOR.compareAndSet(this, before, id)) {
-                COMPOSED.getAndIncrement(this);
-                return id;
-            }
-        }
-        return NO_ID;
+        composed++;
+        last = Math.max(last + 1, low);
+        return last;
     }
 
     /** Lets callers compose, from the next strip if this one has ended. */
@@ -68,22 +62,24 @@ final class Composer {
         if (reply != null) {
             takeUp(reply);
         }
-        CURSOR.compareAndSet(this, SHUT, last);
+        synchronized (this) {
+            isOpen = true;
+        }
     }
 
     /** Stops all composing, and gives the highest ID so far. */
-    long shut() {
-        long before = CURSOR.getAndSet(this, SHUT);
-        last = before == SHUT ? last : before;
+    synchronized long shut() {
+        isOpen = false;
+        placedAt = NEVER;
         return last;
     }
 
     /** Notes an ID that came in a batch. */
-    void stayAbove(long id) {
+    synchronized void stayAbove(long id) {
         last = Math.max(last, id);
     }
 
-    long composed() {
+    synchronized long composed() {
         return composed;
     }
 
@@ -101,8 +97,8 @@ final class Composer {
     /** The connection must be closed next, since this leaves a reply unread. */
     void close() {
         shut();
-        strip = null;
-        long made = composed - reported;
+        setStrip(null);
+        long made = composed() - reported;
         if (made > 0 && connection.askAhead(next, Protocol.encode("STRIP", name, made))) {
             reported += made;
         }
@@ -116,7 +112,7 @@ final class Composer {
 
     private void takeUp(String reply) {
         try {
-            strip = new Strip(reply);
+            setStrip(new Strip(reply));
         } catch (Unexpected none) {
             quietUntil = System.nanoTime() + PAUSE_AFTER_NONE;
             return;
@@ -127,8 +123,13 @@ final class Composer {
         }
     }
 
+    private synchronized void setStrip(Strip next) {
+        strip = next;
+        placedAt = NEVER;
+    }
+
     private void askFrom(long millis) {
-        long made = composed - reported;
+        long made = composed() - reported;
         if (connection.askAhead(next, Protocol.encode("STRIP", name, made, millis))) {
             reported += made;
         }
