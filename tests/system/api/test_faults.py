@@ -1,5 +1,6 @@
 """Real sidecars fight over too few machine IDs while everything around them fails.
 
+Every ID of every strip counts as issued, as if its client had made them all.
 FAULT_SEED repeats the choice of faults, though not their timing.
 """
 
@@ -10,7 +11,7 @@ import time
 from collections import Counter, defaultdict
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, suppress
+from contextlib import ExitStack, closing, suppress
 from http.client import HTTPException
 from itertools import groupby
 from operator import itemgetter
@@ -22,11 +23,12 @@ from numpy.typing import NDArray
 from api.pools import GENERATORS, lease_name, pool_file
 from api.proxy import Call, Fault, Proxy
 from api.traffic import served
-from harness import Clock, Namespace, Pool, Sidecar, UnixConnection, until
+from harness import Clock, Namespace, Pool, Sidecar, Strip, StripTaker, UnixConnection, until
 
 pytestmark = pytest.mark.api
 
-IDS, SECONDS, EACH_FAULT = 50_000_000, 60, 5
+IDS, IDS_IN_STRIPS, SECONDS, EACH_FAULT = 50_000_000, 10_000_000, 60, 5
+STRIP_TAKERS = 3
 PODS, MACHINE_IDS, LEASE_SECONDS = 5, 4, 4
 CALL_FAULTS = [fault for fault in Fault if fault not in (Fault.NONE, Fault.SILENCE)]
 POD_FAULTS = ["SIGKILL", "SIGTERM", "SIGSTOP", "clock back", "clock ahead", "partition", "deletion"]
@@ -42,7 +44,8 @@ class Pod:
         self.pool, self.proxy, self.clock = pool, proxy, clock
         self.random = random.Random(seed)
         self.batches: dict[tuple[Sidecar, str], list[Ids]] = defaultdict(list)
-        self.issued = 0
+        self.strips: dict[Sidecar, list[Strip]] = defaultdict(list)
+        self.issued = self.issued_in_strips = 0
         self.refusals: Counter[str] = Counter()
         self.suffered: Counter[str] = Counter()
         proxy.rule = self._flaky
@@ -57,6 +60,17 @@ class Pod:
             ):
                 for generator in GENERATORS:
                     self._ask(sidecar, connection, generator)
+
+    def take_strips_until(self, done: threading.Event) -> None:
+        while not done.wait(0.05):
+            sidecar = self.sidecar
+            with suppress(OSError), ExitStack() as stack:
+                takers = [stack.enter_context(StripTaker(sidecar)) for _ in range(STRIP_TAKERS)]
+                while not done.wait(0.05):
+                    for taker in takers:
+                        if strip := taker.keep_ahead(self.clock.time()):
+                            self.strips[sidecar].append(strip)
+                            self.issued_in_strips += strip.ticks * strip.width
 
     def suffer_until(self, done: threading.Event, namespace: Namespace) -> None:
         while True:
@@ -147,11 +161,15 @@ def test_fifty_million_ids_under_faults_hold_no_duplicate(
 
     issued = {generator: count_unique(pods, generator) for generator in GENERATORS}
     refusals = sum((pod.refusals for pod in pods), Counter[str]())
-    assert sum(issued.values()) >= IDS
+    in_strips = sum(pod.issued_in_strips for pod in pods)
+    assert sum(issued.values()) - in_strips >= IDS
+    assert in_strips >= IDS_IN_STRIPS
     assert all(issued.values())
     assert refusals.keys() <= CLEAN_REFUSALS
     with capsys.disabled():
         print(f"\n{sum(issued.values()):,} IDs in {seconds:.0f} s, no duplicate: {issued}")
+        strips = sum(len(each) for pod in pods for each in pod.strips.values())
+        print(f"{in_strips:,} of them in {strips:,} strips")
         print(f"{len(kube_pool.sidecars)} processes, seed {seed}, refusals: {dict(refusals)}")
         print(f"{faults(pods).total():,} faults: {dict(faults(pods))}")
 
@@ -165,11 +183,13 @@ def run_faults(pods: list[Pod], namespace: Namespace) -> float:
         return (
             time.monotonic() - began >= SECONDS
             and sum(pod.issued for pod in pods) >= IDS
+            and sum(pod.issued_in_strips for pod in pods) >= IDS_IN_STRIPS
             and all(seen[kind] >= EACH_FAULT for kind in kinds)
         )
 
-    with ThreadPoolExecutor(2 * PODS) as threads:
+    with ThreadPoolExecutor(3 * PODS) as threads:
         tasks = [threads.submit(pod.ask_until, done) for pod in pods]
+        tasks += [threads.submit(pod.take_strips_until, done) for pod in pods]
         tasks += [threads.submit(pod.suffer_until, done, namespace) for pod in pods]
         try:
             until("enough IDs", lambda: enough() or any(t.done() for t in tasks), 900, interval=1)
@@ -200,6 +220,10 @@ def count_unique(pods: list[Pod], generator: str) -> int:
     if generator == "snowflake":
         for ids in by_process.values():
             assert np.all(ids[1:] > ids[:-1]), "a sidecar's IDs must only rise"
+        for pod in pods:
+            for sidecar, strips in pod.strips.items():
+                asked = by_process.get(sidecar, np.empty(0, np.uint64))
+                by_process[sidecar] = np.sort(np.concatenate([asked, *map(Strip.ids, strips)]))
         assert_one_holder_at_a_time(by_process)
     assert repeats(list(by_process.values())) == 0, f"{generator} IDs repeat"
     return sum(map(len, by_process.values()))
@@ -212,6 +236,7 @@ def assert_one_holder_at_a_time(by_process: dict[Sidecar, Ids]) -> None:
         for index, ids in enumerate(by_process.values())
         for tick in distinct(ids >> np.uint64(12)).tolist()
     )
+    assert len({(machine, ms) for machine, ms, _ in used}) == len(used), "two holders share a tick"
     released = [sidecar.process.returncode == 0 for sidecar in by_process]
     turns = [
         (machine, holder, [ms for _, ms, _ in run])
