@@ -7,15 +7,10 @@ from typing import Self
 
 from api.pools import unix_ms
 from clients.driver import Driver, Failure
-from harness import Sidecar
 
 # Longer than a batch lasts, so that without a strip every call is a request.
 GAP = 0.015
 OLDEST_MS = 10
-
-
-def requests(sidecar: Sidecar) -> float:
-    return sidecar.metrics().total("request_duration_seconds_count")
 
 
 class Caller:

@@ -11,7 +11,7 @@ import redis
 
 from api.pools import machine_id
 from api.traffic import Traffic
-from clients.callers import GAP, Callers, requests
+from clients.callers import GAP, Callers
 from clients.driver import CLIENTS, Driver
 from harness import Pool, Sidecar, until
 
@@ -19,6 +19,10 @@ from harness import Pool, Sidecar, until
 @pytest.fixture
 def sidecar(local_pool: Pool, socket: Path) -> Sidecar:
     return local_pool.start(socket=socket)
+
+
+def requests(sidecar: Sidecar) -> float:
+    return sidecar.metrics().total("request_duration_seconds_count")
 
 
 def test_a_steady_caller_seldom_asks_and_its_ids_spread_evenly(
