@@ -4,16 +4,16 @@
 use std::rc::Rc;
 
 use super::definition::stored_generator;
-use super::{Admin, AdminError, until_settled};
+use super::{Admin, AdminError, Result, until_settled};
 use crate::pool::{CounterStore, Name, Pool};
 use crate::record::{Address, PoolRecord, Record};
 use crate::store::Store;
 
 impl<S: Store> Admin<'_, S> {
     /// Whether it was in service.
-    pub async fn retire(&self, name: &Name, dry_run: bool) -> Result<bool, AdminError> {
+    pub async fn retire(&self, name: &Name, dry_run: bool) -> Result<bool> {
         until_settled(async || {
-            let stored = self.find_pool().await?;
+            let (stored, _) = self.read_pool().await?;
             self.check_original(&stored).await?;
             let (stored, version) = stored.ok_or(AdminError::NoPool)?;
             let (generator, mut record) = (stored_generator(&stored, name)?, PoolRecord::clone(&stored));

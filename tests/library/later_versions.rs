@@ -83,7 +83,7 @@ impl Folder {
     }
 
     fn apply(&self, text: &str) -> Result<Vec<String>, AdminError> {
-        self.run(async |admin| Ok(admin.apply(&file(text), &key(), ApplyOptions::default()).await?.warnings))
+        self.run(async |admin| Ok(admin.check_and_apply(&file(text), &key(), ApplyOptions::default()).await?.warnings))
     }
 
     fn export(&self, freeze: bool) -> Result<String, AdminError> {

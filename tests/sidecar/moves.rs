@@ -52,6 +52,13 @@ fn one_export_goes_into_one_cluster() {
 }
 
 #[test]
+fn retire_says_that_a_target_waits_for_its_export() {
+    let (blue, green) = (Sandbox::with_pool(POOL), Sandbox::empty());
+    green.ask(&blue, OWN, "");
+    green.run_line("retire row").assert_fails(4, &["import"]);
+}
+
+#[test]
 fn a_backup_is_not_imported_and_the_error_has_the_steps() {
     let (blue, green) = (Sandbox::with_pool(POOL), Sandbox::empty());
     let stored = include_str!("../fixtures/format-1/export.json");
