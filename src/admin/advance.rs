@@ -9,7 +9,7 @@ use jiff::civil::Date;
 use super::list::{Lines, PassedOver};
 use super::silence::PulseReading;
 use super::survey::Survey;
-use super::{Admin, AdminError};
+use super::{Admin, AdminError, Result};
 use crate::pool::{BlockKind, CounterStore, GeneratorSpec, Kind, Name};
 use crate::record::{Address, Counter, Frozen, Lane, PoolRecord, Record};
 use crate::store::Store;
@@ -58,12 +58,7 @@ pub(super) struct Draft<'a> {
 
 impl<S: Store> Admin<'_, S> {
     /// An error in reading a list raises and mends nothing.
-    pub async fn advance(
-        &self,
-        name: &Name,
-        target: Target<'_>,
-        options: AdvanceOptions,
-    ) -> Result<Advanced, AdminError> {
+    pub async fn advance(&self, name: &Name, target: Target<'_>, options: AdvanceOptions) -> Result<Advanced> {
         let mut draft = self.draft(name).await?;
         let Kind::Block(kind) = draft.spec.kind.clone() else {
             return self.advance_claims(draft, target, options).await;
@@ -92,7 +87,7 @@ impl<S: Store> Admin<'_, S> {
         self.carry_out(draft, options).await
     }
 
-    pub(super) async fn draft<'a>(&self, name: &'a Name) -> Result<Draft<'a>, AdminError> {
+    pub(super) async fn draft<'a>(&self, name: &'a Name) -> Result<Draft<'a>> {
         let record = Rc::new(self.own_record().await?.0);
         let (spec, address) = counter_of(&record, name)?;
         let reply = self.read(&address).await?;
@@ -120,7 +115,7 @@ impl<S: Store> Admin<'_, S> {
         Ok(draft)
     }
 
-    async fn survey(&self, draft: &mut Draft<'_>, lines: Lines<'_>) -> Result<BTreeMap<Lane, Survey>, AdminError> {
+    async fn survey(&self, draft: &mut Draft<'_>, lines: Lines<'_>) -> Result<BTreeMap<Lane, Survey>> {
         let Draft { name, spec, record, objections, passed_over, .. } = draft;
         let coder = self.coder(record, name, spec).await?;
         let (mut surveys, mut foreign) = (BTreeMap::<Lane, Survey>::new(), None);
@@ -157,11 +152,7 @@ impl<S: Store> Admin<'_, S> {
         Ok(surveys)
     }
 
-    pub(super) async fn carry_out(
-        &self,
-        mut draft: Draft<'_>,
-        options: AdvanceOptions,
-    ) -> Result<Advanced, AdminError> {
+    pub(super) async fn carry_out(&self, mut draft: Draft<'_>, options: AdvanceOptions) -> Result<Advanced> {
         draft.check(options)?;
         self.pass_mark(&draft.address, draft.before.as_ref(), &mut draft.targets).await?;
         let after = if options.dry_run {
@@ -212,7 +203,7 @@ impl<S: Store> Admin<'_, S> {
 
 impl Draft<'_> {
     /// Gives all objections at once, so that whoever adds `--force` has seen what it overrides.
-    pub fn check(&self, options: AdvanceOptions) -> Result<(), AdminError> {
+    pub fn check(&self, options: AdvanceOptions) -> Result<()> {
         if options.force || self.objections.is_empty() {
             return Ok(());
         }
@@ -233,7 +224,7 @@ impl Draft<'_> {
         next.unwrap_or(0).max(start).max(self.record.minimum(self.name, lane))
     }
 
-    fn aim_at(&mut self, kind: &BlockKind, value: u64, day: Option<Date>, paced: u64) -> Result<(), AdminError> {
+    fn aim_at(&mut self, kind: &BlockKind, value: u64, day: Option<Date>, paced: u64) -> Result<()> {
         let period = kind.calendar().zip(day).map(|(calendar, day)| calendar.period_of(day).date);
         let (name, space, lane) = (self.name, kind.blocks.space, period.or(self.today));
         if day.is_some() && self.today.is_none() {
@@ -257,7 +248,7 @@ impl Draft<'_> {
     }
 
     /// What becomes of the `stored` counter under the minimums of `record`.
-    fn raised(&self, stored: Option<Counter>, record: &PoolRecord) -> Result<Counter, AdminError> {
+    fn raised(&self, stored: Option<Counter>, record: &PoolRecord) -> Result<Counter> {
         let seen = self.before.as_ref().and_then(|counter| counter.frozen);
         // Only a freeze that the objections have covered may be lifted.
         let is_new = |why: Frozen| !self.needs_mending() || (why == Frozen::Exported && seen != Some(why));
@@ -294,20 +285,13 @@ impl Draft<'_> {
     }
 }
 
-fn counter_of(record: &PoolRecord, name: &Name) -> Result<(GeneratorSpec, Address), AdminError> {
+fn counter_of(record: &PoolRecord, name: &Name) -> Result<(GeneratorSpec, Address)> {
     if let Some(reason) = record.unknown_generators.get(name) {
         return Err(AdminError::Unsafe(reason.clone()));
     }
-    let counted =
-        record.pool.generators.iter().filter_map(|(name, each)| Some((name, each, each.kind.counter_store()?)));
-    match counted.clone().find(|(candidate, ..)| *candidate == name) {
-        Some((_, spec, store)) => Ok((spec.clone(), Address::Counter(name.clone(), store))),
-        None => {
-            let names: Vec<_> = counted.map(|(name, ..)| name.as_str()).collect();
-            Err(AdminError::Invalid(format!(
-                "{name} is not a generator with a counter; those are: {}",
-                names.join(", ")
-            )))
-        }
-    }
+    let Some((_, store)) = record.pool.counters().find(|(counted, _)| *counted == name) else {
+        let names = Vec::from_iter(record.pool.counters().map(|(name, _)| name.as_str())).join(", ");
+        return Err(AdminError::Invalid(format!("{name} is not a generator with a counter; those are: {names}")));
+    };
+    Ok((record.pool.generators[name].clone(), Address::Counter(name.clone(), store)))
 }

@@ -4,7 +4,7 @@ use super::creation::needs_leave;
 use super::import::check_same_key;
 use super::incarnation::is_copied_counter;
 use super::objects::{is_unset, may_be_forgotten};
-use super::{Admin, AdminError, Creation, StoredPool, objects_of, until_settled};
+use super::{Admin, AdminError, Creation, Result, StoredPool, objects_of, until_settled};
 use crate::id::key::PoolKey;
 use crate::pool::{CounterStore, Pool, PoolFile, Resolved, Restores};
 use crate::record::{Address, Export, Lease, PoolRecord, Record, Reply, Version};
@@ -36,7 +36,7 @@ pub(super) struct Plan<'a> {
 
 impl<S: Store> Admin<'_, S> {
     /// `new_key` is stored only if the pool has no key yet.
-    pub async fn apply(&self, file: &PoolFile, new_key: &PoolKey, options: ApplyOptions) -> Result<Report, AdminError> {
+    pub async fn apply(&self, file: &PoolFile, new_key: &PoolKey, options: ApplyOptions) -> Result<Report> {
         until_settled(async || {
             let (stored, store_time) = self.read_pool().await?;
             let previous = self.checked(&stored).await?;
@@ -61,7 +61,7 @@ impl<S: Store> Admin<'_, S> {
     }
 
     /// Lays `file` over the stored pool, and leaves alone the generators that this version does not understand.
-    pub(super) fn resolve(&self, file: &PoolFile, stored: Option<&PoolRecord>) -> Result<Resolved, AdminError> {
+    pub(super) fn resolve(&self, file: &PoolFile, stored: Option<&PoolRecord>) -> Result<Resolved> {
         let now = (self.clock)().wall;
         let Some(PoolRecord { pool, unknown_generators, .. }) = stored else { return Ok(file.resolve(None, now)?) };
         let reason = unknown_generators.values().next();
@@ -90,7 +90,7 @@ impl<S: Store> Admin<'_, S> {
         Plan { mut record, changes, mut warnings, source, request }: Plan<'_>,
         new_key: &PoolKey,
         dry_run: bool,
-    ) -> Result<Report, AdminError> {
+    ) -> Result<Report> {
         let (pool, previous) = (record.pool.clone(), stored.as_ref().map(|(record, _)| &**record));
         let reachable = if source.is_some() { pool.clone() } else { self.within_reach(&pool) };
         let objects = self.read_all(&objects_of(&reachable)).await?;
@@ -154,7 +154,7 @@ impl<S: Store> Admin<'_, S> {
         new_key: &PoolKey,
         is_imported: bool,
         dry_run: bool,
-    ) -> Result<PoolKey, AdminError> {
+    ) -> Result<PoolKey> {
         let stored = self.read(&Address::Key).await?.key();
         if is_imported {
             check_same_key(stored.as_ref().map(PoolKey::fingerprint).as_deref(), new_key)?;

@@ -6,7 +6,7 @@ use std::time::Duration;
 use jiff::civil::Date;
 use jiff::tz::Offset;
 
-use super::AdminError;
+use super::{AdminError, Result};
 use crate::pool::{CounterStore, Pool};
 use crate::time::UnixMs;
 
@@ -30,12 +30,7 @@ pub enum Creation {
 impl Creation {
     /// The date for the record to store. One that is distant, or later than the stored one, is refused even while the
     /// pool exists: it would still hold on the day of a wipe.
-    pub(super) fn date(
-        self,
-        needs_leave: bool,
-        stored: Option<Date>,
-        store_time: UnixMs,
-    ) -> Result<Option<Date>, AdminError> {
+    pub(super) fn date(self, needs_leave: bool, stored: Option<Date>, store_time: UnixMs) -> Result<Option<Date>> {
         let today = day_at(store_time);
         let date = match self {
             Self::Today => today,
@@ -57,7 +52,7 @@ impl Creation {
         }
     }
 
-    pub(super) fn check(self, needs_leave: bool, store_time: UnixMs) -> Result<(), AdminError> {
+    pub(super) fn check(self, needs_leave: bool, store_time: UnixMs) -> Result<()> {
         let cause = match self {
             Self::Forbidden => {
                 return Err(AdminError::Unsafe(
@@ -86,7 +81,7 @@ impl Creation {
 
 /// Only a counter in the pool's own store starts over with it.
 pub(super) fn needs_leave(pool: &Pool, is_local: bool) -> bool {
-    !is_local && pool.generators.values().any(|each| each.kind.counter_store() == Some(CounterStore::Pool))
+    !is_local && pool.counters_in(CounterStore::Pool).next().is_some()
 }
 
 fn day_at(time: UnixMs) -> Date {

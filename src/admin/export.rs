@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use super::silence::PulseReading;
-use super::{Admin, AdminError, StoredPool, objects_of, until_settled};
+use super::{Admin, AdminError, Result, StoredPool, objects_of, until_settled};
 use crate::pool::Name;
 use crate::record::{Address, Counter, Export, Frozen, LeaseState, PoolRecord, Record, Request};
 use crate::reserve::{Skip, ways_on};
@@ -13,7 +13,7 @@ use crate::time::UnixMs;
 
 impl<S: Store> Admin<'_, S> {
     /// A backup. With `freeze`, the pool reserves no more blocks, but it keeps its shards.
-    pub async fn export(&self, freeze: bool) -> Result<Export, AdminError> {
+    pub async fn export(&self, freeze: bool) -> Result<Export> {
         if freeze {
             until_settled(async || self.hand_over(None, true).await).await?;
         }
@@ -25,8 +25,8 @@ impl<S: Store> Admin<'_, S> {
         &self,
         stored: &StoredPool,
         record: &PoolRecord,
-        change: impl Fn(&Name, Option<Counter>) -> Result<Option<Counter>, AdminError>,
-    ) -> Result<(), AdminError> {
+        change: impl Fn(&Name, Option<Counter>) -> Result<Option<Counter>>,
+    ) -> Result<()> {
         for (name, generator) in &record.pool.generators {
             // Kinds that are unique by check go on, as clusters share their claims.
             let Some(blocks) = generator.kind.blocks() else { continue };
@@ -46,7 +46,7 @@ impl<S: Store> Admin<'_, S> {
         Ok(())
     }
 
-    pub(super) async fn freeze_counters(&self, stored: &StoredPool, record: &PoolRecord) -> Result<(), AdminError> {
+    pub(super) async fn freeze_counters(&self, stored: &StoredPool, record: &PoolRecord) -> Result<()> {
         let pulse = self.read_pulse(record.pool.restores).await?;
         self.rewrite_counters(stored, record, |name, counter| {
             let mut counter = exportable(name, counter)?;
@@ -57,7 +57,7 @@ impl<S: Store> Admin<'_, S> {
         .await
     }
 
-    pub(super) async fn read_export(&self, request: Option<&Request>) -> Result<Export, AdminError> {
+    pub(super) async fn read_export(&self, request: Option<&Request>) -> Result<Export> {
         let (stored, store_time) = self.read_pool().await?;
         let is_copy = self.is_copy(&stored).await?;
         let (record, version) = stored.ok_or(AdminError::NoPool)?;
@@ -101,7 +101,7 @@ impl<S: Store> Admin<'_, S> {
     }
 }
 
-fn exportable(name: &Name, counter: Option<Counter>) -> Result<Counter, AdminError> {
+fn exportable(name: &Name, counter: Option<Counter>) -> Result<Counter> {
     counter.filter(|counter| !counter.awaits_advance()).ok_or_else(|| {
         AdminError::Unsafe(format!(
             "the counter of {name} is lost or frozen; mend it with `sideflake advance {name}` first"
@@ -110,7 +110,7 @@ fn exportable(name: &Name, counter: Option<Counter>) -> Result<Counter, AdminErr
 }
 
 /// Goes past all that a restore may have made the store forget, as the source's own sidecars would.
-fn allow_for_silence(export: &mut Export, pulse: &PulseReading) -> Result<(), AdminError> {
+fn allow_for_silence(export: &mut Export, pulse: &PulseReading) -> Result<()> {
     // One wrong date from the store can leave a doubt far in the future, which would bar the target's machine IDs.
     let doubted = pulse.doubts().last.map(|time| time.min(pulse.latest_time()));
     let quarantine = doubted.and_then(|time| export.record.quarantine(time).ceiling);
@@ -119,12 +119,7 @@ fn allow_for_silence(export: &mut Export, pulse: &PulseReading) -> Result<(), Ad
     export.counters.iter_mut().try_for_each(|(name, counter)| skip_for_export(pulse, &export.record, name, counter))
 }
 
-fn skip_for_export(
-    pulse: &PulseReading,
-    record: &PoolRecord,
-    name: &Name,
-    counter: &mut Counter,
-) -> Result<(), AdminError> {
+fn skip_for_export(pulse: &PulseReading, record: &PoolRecord, name: &Name, counter: &mut Counter) -> Result<()> {
     // A frozen counter skips too, since a restore may have undone a thaw.
     let mut skipped = counter.clone();
     let Some(Skip { values: Err(cause), .. }) = pulse.skip(record, name, &mut skipped) else {

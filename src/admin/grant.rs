@@ -5,14 +5,14 @@
 
 use std::rc::Rc;
 
-use super::{Admin, AdminError, until_settled};
+use super::{Admin, AdminError, Result, until_settled};
 use crate::pool::{PoolFile, Share};
 use crate::record::{Address, Counter, Export, Frozen, Record, Request};
 use crate::store::Store;
 
 impl<S: Store> Admin<'_, S> {
     /// With `freeze`, the grant has all of this cluster's shards.
-    pub async fn export_for(&self, request: &Request, freeze: bool) -> Result<Export, AdminError> {
+    pub async fn export_for(&self, request: &Request, freeze: bool) -> Result<Export> {
         if request.source_retired && !freeze {
             return Err(AdminError::Invalid("the request retires this cluster for good; if so, add --freeze".into()));
         }
@@ -34,7 +34,7 @@ impl<S: Store> Admin<'_, S> {
 
     /// The record goes first. So an account that may write only counters freezes nothing, and an `apply` that adds a
     /// counter meanwhile loses its swap, and starts again from a frozen pool.
-    pub(super) async fn hand_over(&self, request: Option<&Request>, freeze: bool) -> Result<(), AdminError> {
+    pub(super) async fn hand_over(&self, request: Option<&Request>, freeze: bool) -> Result<()> {
         let (mut record, version) = self.own_record().await?;
         if let Some(reason) = record.unknown_generators.values().next() {
             return Err(AdminError::Unsafe(format!("nothing was frozen or given, because {reason}")));
@@ -70,7 +70,7 @@ impl<S: Store> Admin<'_, S> {
 
     /// Makes this cluster the owner of what `file` names, or else of what its pool lists, and ends a freeze if it then
     /// has its shard. Gives what it did not own.
-    pub async fn take_back(&self, file: Option<&PoolFile>, force: bool) -> Result<Share, AdminError> {
+    pub async fn take_back(&self, file: Option<&PoolFile>, force: bool) -> Result<Share> {
         until_settled(async || {
             let (mut record, version) = self.own_record().await?;
             let stored = Some((Rc::new(record.clone()), version));
@@ -113,7 +113,7 @@ impl<S: Store> Admin<'_, S> {
 }
 
 /// A grant of machine IDs that the source lists is safe only above the last span that it will ever have.
-fn check_unheld(export: &Export) -> Result<(), AdminError> {
+fn check_unheld(export: &Export) -> Result<()> {
     if export.holders == 0 || export.granted().among(&export.record.pool.machine_ids).is_empty() {
         return Ok(());
     }

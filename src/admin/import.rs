@@ -4,7 +4,7 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use super::apply::{Plan, Report};
-use super::{Admin, AdminError, until_settled};
+use super::{Admin, AdminError, Result, until_settled};
 use crate::id::key::PoolKey;
 use crate::pool::{CounterStore, PoolFile, Resolved};
 use crate::record::{Address, Export, PoolRecord, Record, Reply, Request};
@@ -26,7 +26,7 @@ impl<S: Store> Admin<'_, S> {
         source_retired: bool,
         target: &str,
         nonce: u128,
-    ) -> Result<Request, AdminError> {
+    ) -> Result<Request> {
         until_settled(async || {
             let mut reply = self.read(&Address::Pool).await?;
             let mut record = self.checked(&reply.clone().pool()).await?;
@@ -56,7 +56,7 @@ impl<S: Store> Admin<'_, S> {
     }
 
     /// `own` is laid over the request's pool file. `source_retired` only checks that the request said so.
-    pub async fn import(&self, export: &Export, own: &PoolFile, source_retired: bool) -> Result<Report, AdminError> {
+    pub async fn import(&self, export: &Export, own: &PoolFile, source_retired: bool) -> Result<Report> {
         let request = export.request.as_ref().ok_or_else(|| AdminError::Unsafe(NO_TOKEN.into()))?;
         if source_retired && !request.source_retired {
             return Err(AdminError::Invalid("give --source-retired to `import --request`, and export again".into()));
@@ -92,7 +92,7 @@ impl<S: Store> Admin<'_, S> {
         export: &Export,
         own: &PoolFile,
         previous: Option<&PoolRecord>,
-    ) -> Result<Resolved, AdminError> {
+    ) -> Result<Resolved> {
         // Nothing here could raise the counter of such a generator.
         let unknown_here = previous.into_iter().flat_map(|record| &record.unknown_generators);
         let exported = unknown_here.filter(|(name, _)| export.record.pool.generators.contains_key(*name));
@@ -110,7 +110,7 @@ impl<S: Store> Admin<'_, S> {
         export: &Export,
         own: &PoolFile,
         previous: Option<&PoolRecord>,
-    ) -> Result<Plan<'static>, AdminError> {
+    ) -> Result<Plan<'static>> {
         let Resolved { pool, mut changes, mut warnings } = self.settings_for_target(export, own, previous)?;
         // The request's file need not be the whole pool file.
         warnings.retain(|warning| !warning.contains("the file leaves it out"));
@@ -137,7 +137,7 @@ impl<S: Store> Admin<'_, S> {
     }
 
     /// A target that is rolled back to its request would take the same export again, and start over.
-    pub async fn check_may_create(&self, export: &Export) -> Result<(), AdminError> {
+    pub async fn check_may_create(&self, export: &Export) -> Result<()> {
         let reply = self.read(&Address::Pool).await?;
         let waits = matches!(reply.found, Some((Record::Request(_), _))) && export.request.is_some();
         match export.time.filter(|time| waits && reply.time.since(*time) > FRESH_FOR) {
@@ -149,7 +149,7 @@ impl<S: Store> Admin<'_, S> {
         }
     }
 
-    async fn check_codes_shared(&self, export: &Export) -> Result<(), AdminError> {
+    async fn check_codes_shared(&self, export: &Export) -> Result<()> {
         for (name, generator) in &export.record.pool.generators {
             let address = Address::Counter(name.clone(), CounterStore::External);
             if generator.kind.checked_shape().is_some() && self.read(&address).await?.counter().is_none() {
@@ -170,7 +170,7 @@ fn token_in(reply: &Reply) -> Option<String> {
     }
 }
 
-pub(super) fn check_same_key(targets: Option<&str>, key: &PoolKey) -> Result<(), AdminError> {
+pub(super) fn check_same_key(targets: Option<&str>, key: &PoolKey) -> Result<()> {
     if targets.is_none_or(|fingerprint| fingerprint == key.fingerprint()) {
         return Ok(());
     }

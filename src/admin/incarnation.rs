@@ -3,7 +3,7 @@
 
 use std::rc::Rc;
 
-use super::{Admin, AdminError, StoredPool, concurrently, objects_of};
+use super::{Admin, AdminError, Result, StoredPool, concurrently, counters_in};
 use crate::pool::CounterStore;
 use crate::record::{Address, Call, Counter, Frozen, Lease, Outcome, PoolRecord, Record, Reply, StoreError, Version};
 use crate::store::Store;
@@ -48,7 +48,7 @@ impl<S: Store> Admin<'_, S> {
         stored: &StoredPool,
         request: Option<Version>,
         record: &PoolRecord,
-    ) -> Result<(), AdminError> {
+    ) -> Result<()> {
         let (previous, version) = stored.clone().unzip();
         let version = version.or(request);
         let record = with_incarnation(Record::Pool(Rc::new(record.clone())), version.as_ref());
@@ -64,22 +64,19 @@ impl<S: Store> Admin<'_, S> {
         if record.incarnation.is_some() && !record.is_pending() {
             return Ok(record.is_copy(version));
         }
-        let mut counters = objects_of(&record.pool);
-        counters.retain(|address| matches!(address, Address::Counter(_, CounterStore::Pool)));
+        let counters = counters_in(&record.pool, CounterStore::Pool);
         Ok(self.read_all(&counters).await?.iter().any(|(_, reply)| is_copied_counter(reply)))
     }
 
     /// The record to build on. It refuses a copy, and adds a freeze that only the counters show.
-    pub(super) async fn checked(&self, stored: &StoredPool) -> Result<Option<PoolRecord>, AdminError> {
+    pub(super) async fn checked(&self, stored: &StoredPool) -> Result<Option<PoolRecord>> {
         self.check_original(stored).await?;
         let Some(mut record) = stored.as_ref().map(|(record, _)| PoolRecord::clone(record)) else { return Ok(None) };
-        let mut counters = objects_of(&self.within_reach(&record.pool));
+        let pool = self.within_reach(&record.pool);
         // The external store is asked only if the pool's own store has no counter that could tell.
-        let has_own = counters.iter().any(|address| matches!(address, Address::Counter(_, CounterStore::Pool)));
+        let has_own = pool.counters_in(CounterStore::Pool).next().is_some();
         let home = if has_own { CounterStore::Pool } else { CounterStore::External };
-        counters.retain(
-            |it| matches!(it, Address::Counter(_, store) if *store == home && record.may_show_old_freeze(home)),
-        );
+        let counters = if record.may_show_old_freeze(home) { counters_in(&pool, home) } else { Vec::new() };
         let replies = concurrently(&counters, |address| self.read_as_stored(address)).await?;
         if replies.into_iter().filter_map(Reply::counter).any(|(it, _)| it.frozen == Some(Frozen::Exported)) {
             record.note_old_freeze();
@@ -87,12 +84,12 @@ impl<S: Store> Admin<'_, S> {
         Ok(Some(record))
     }
 
-    pub(super) async fn own_record(&self) -> Result<(PoolRecord, Version), AdminError> {
+    pub(super) async fn own_record(&self) -> Result<(PoolRecord, Version)> {
         let (stored, _) = self.read_pool().await?;
         self.checked(&stored).await?.zip(stored.map(|(_, version)| version)).ok_or(AdminError::NoPool)
     }
 
-    pub(super) async fn check_original(&self, stored: &StoredPool) -> Result<(), AdminError> {
+    pub(super) async fn check_original(&self, stored: &StoredPool) -> Result<()> {
         if !self.is_copy(stored).await? {
             return Ok(());
         }

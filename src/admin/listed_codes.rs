@@ -2,7 +2,7 @@
 
 use super::advance::{AdvanceOptions, Advanced, Draft, Target};
 use super::list::{Line, Lines};
-use super::{Admin, AdminError, until_settled};
+use super::{Admin, AdminError, Result, until_settled};
 use crate::id::alphabet::Alphabet;
 use crate::pool::GeneratorSpec;
 use crate::record::{Address, Amendment, Call, Claim, Reply, StoreError};
@@ -16,7 +16,7 @@ impl<S: Store> Admin<'_, S> {
         mut draft: Draft<'_>,
         target: Target<'_>,
         options: AdvanceOptions,
-    ) -> Result<Advanced, AdminError> {
+    ) -> Result<Advanced> {
         let (name, address) = (draft.name, draft.address.clone());
         let lines = match target {
             Target::PastIds(lines) => Some(lines),
@@ -40,7 +40,7 @@ impl<S: Store> Admin<'_, S> {
         };
         let write = async |codes| if options.dry_run { Ok(()) } else { list(codes, None).await.map(drop) };
         let codes = match lines {
-            Some(lines) => Self::claim_listed(&mut draft, lines, write).await?,
+            Some(lines) => claim_listed(&mut draft, lines, write).await?,
             None => 0,
         };
         // Only now, so that a list that breaks off mends nothing. It must pass for the latest, whatever the clock says.
@@ -55,44 +55,44 @@ impl<S: Store> Admin<'_, S> {
     }
 
     /// Writes a record as it is. A freeze that a stopped sidecar sent may still be on its way, and then conflicts.
-    async fn outdate(&self, address: &Address) -> Result<(), AdminError> {
+    async fn outdate(&self, address: &Address) -> Result<()> {
         until_settled(async || {
             let Some((record, version)) = self.read(address).await?.found else { return Ok(()) };
             Ok(self.swap(address, Some(version), record).await.map(drop)?)
         })
         .await
     }
+}
 
-    async fn claim_listed(
-        draft: &mut Draft<'_>,
-        lines: Lines<'_>,
-        write: impl AsyncFn(Vec<String>) -> Result<(), StoreError>,
-    ) -> Result<u64, AdminError> {
-        let name = draft.name;
-        let (mut codes, mut count) = (Vec::new(), 0);
-        for line in lines {
-            let line = line.map_err(AdminError::Invalid)?;
-            if let Some(code) = code_in(&line.text, &draft.spec) {
-                codes.push(code);
-                count += 1;
-            } else {
-                check_cannot_collide(&line, &draft.spec)?;
-                codes.extend(with_zeros_restored(&line.text, &draft.spec));
-                draft.passed_over.add(line);
-            }
-            if codes.len() == CODES_AT_ONCE {
-                write(std::mem::take(&mut codes)).await?;
-            }
+async fn claim_listed(
+    draft: &mut Draft<'_>,
+    lines: Lines<'_>,
+    write: impl AsyncFn(Vec<String>) -> Result<(), StoreError>,
+) -> Result<u64> {
+    let name = draft.name;
+    let (mut codes, mut count) = (Vec::new(), 0);
+    for line in lines {
+        let line = line.map_err(AdminError::Invalid)?;
+        if let Some(code) = code_in(&line.text, &draft.spec) {
+            codes.push(code);
+            count += 1;
+        } else {
+            check_cannot_collide(&line, &draft.spec)?;
+            codes.extend(with_zeros_restored(&line.text, &draft.spec));
+            draft.passed_over.add(line);
         }
-        let advice = format!("if {name} never issued one, use --to 0");
-        match &draft.passed_over.first {
-            _ if count > 0 => Ok(write(codes).await.map(|()| count)?),
-            None => Err(AdminError::Invalid(format!("the file lists no IDs; {advice}"))),
-            Some(line) => Err(AdminError::Invalid(format!(
-                "{line} is not a code of {name}, and nor is any other line: {}; {advice}",
-                draft.spec.read_id(&line.text, None).expect_err("it was passed over")
-            ))),
+        if codes.len() == CODES_AT_ONCE {
+            write(std::mem::take(&mut codes)).await?;
         }
+    }
+    let advice = format!("if {name} never issued one, use --to 0");
+    match &draft.passed_over.first {
+        _ if count > 0 => Ok(write(codes).await.map(|()| count)?),
+        None => Err(AdminError::Invalid(format!("the file lists no IDs; {advice}"))),
+        Some(line) => Err(AdminError::Invalid(format!(
+            "{line} is not a code of {name}, and nor is any other line: {}; {advice}",
+            draft.spec.read_id(&line.text, None).expect_err("it was passed over")
+        ))),
     }
 }
 
@@ -103,7 +103,7 @@ fn code_in(text: &str, spec: &GeneratorSpec) -> Option<String> {
 }
 
 /// A line that is no code is harmless, unless it holds one or once was one.
-fn check_cannot_collide(line: &Line, spec: &GeneratorSpec) -> Result<(), AdminError> {
+fn check_cannot_collide(line: &Line, spec: &GeneratorSpec) -> Result<()> {
     let text = line.text.as_str();
     let is_separator = |c| !Alphabet::can_be_digit(c) && !spec.wrapping.prefix.contains(c);
     let cause = if text.contains(['+', '.']) && text.parse::<f64>().is_ok() {

@@ -1,6 +1,6 @@
 //! Which key a recovered pool gets. Codes that two keys made collide by chance, so a new key ends the old generators.
 
-use super::{Admin, AdminError, Export};
+use super::{Admin, AdminError, Export, Result};
 use crate::id::key::PoolKey;
 use crate::pool::Pool;
 use crate::record::{Address, PoolRecord, Record, Version};
@@ -20,7 +20,7 @@ impl<S: Store> Admin<'_, S> {
         record: Option<&PoolRecord>,
         export: Option<&Export>,
         new_key: &PoolKey,
-    ) -> Result<KeyChoice, AdminError> {
+    ) -> Result<KeyChoice> {
         let stored = match self.read(&Address::Key).await?.found {
             Some((Record::Key(key), version)) => Some((key, version)),
             _ => None,
@@ -44,7 +44,7 @@ impl<S: Store> Admin<'_, S> {
         Ok(KeyChoice { key, is_new, stored })
     }
 
-    pub(super) async fn store_key(&self, choice: &KeyChoice) -> Result<(), AdminError> {
+    pub(super) async fn store_key(&self, choice: &KeyChoice) -> Result<()> {
         let (stored, version) = choice.stored.clone().unzip();
         if stored.as_ref() != Some(&choice.key) {
             self.swap(&Address::Key, version, Record::Key(choice.key.clone())).await?;
@@ -63,40 +63,40 @@ impl KeyChoice {
         };
         Some(change.into())
     }
+}
 
-    /// Takes out the generators that may have made codes with the lost key, and bars what they could write. `known` is the
-    /// stored pool, if it is sure to list them all.
-    pub fn give_up_codes(
-        record: &mut PoolRecord,
-        known: Option<&Pool>,
-        is_allowed: bool,
-        changes: &mut Vec<String>,
-    ) -> Result<(), AdminError> {
-        let before = record.lost_codes.clone();
-        for (name, generator) in record.pool.generators.clone() {
-            let is_given_up = before.check(&record.lost_code_lengths, &name, &generator).is_err();
-            if !is_given_up && known.is_some_and(|known| !known.generators.contains_key(&name)) {
-                continue;
-            }
-            record.lost_codes.add(&name, &generator);
-            if !generator.kind.needs_key() {
-                continue;
-            }
-            if !is_given_up && !is_allowed {
-                return Err(AdminError::Unsafe(format!(
-                    "the key that made the codes of {name} is not in the store; give an export of any age, which holds \
+/// Takes out the generators that may have made codes with the lost key, and bars what they could write. `known` is the
+/// stored pool, if it is sure to list them all.
+pub(super) fn give_up_codes(
+    record: &mut PoolRecord,
+    known: Option<&Pool>,
+    is_allowed: bool,
+    changes: &mut Vec<String>,
+) -> Result<()> {
+    let before = record.lost_codes.clone();
+    for (name, generator) in record.pool.generators.clone() {
+        let is_given_up = before.check(&record.lost_code_lengths, &name, &generator).is_err();
+        if !is_given_up && known.is_some_and(|known| !known.generators.contains_key(&name)) {
+            continue;
+        }
+        record.lost_codes.add(&name, &generator);
+        if !generator.kind.needs_key() {
+            continue;
+        }
+        if !is_given_up && !is_allowed {
+            return Err(AdminError::Unsafe(format!(
+                "the key that made the codes of {name} is not in the store; give an export of any age, which holds \
                      it. If there is none, --new-key ends {name} for good, and new codes need another length or prefix"
-                )));
-            }
-            record.pool.generators.remove(&name);
-            record.minimums.retain(|(generator, _), _| *generator != name);
-            changes.push(format!("generators.{name}: removed with its key; take it out of the pool file"));
+            )));
         }
-        if record.pool.generators.is_empty() {
-            return Err(AdminError::Invalid(
-                "no generator would be left; the pool file (--config) must add one of another kind".into(),
-            ));
-        }
-        Ok(())
+        record.pool.generators.remove(&name);
+        record.minimums.retain(|(generator, _), _| *generator != name);
+        changes.push(format!("generators.{name}: removed with its key; take it out of the pool file"));
     }
+    if record.pool.generators.is_empty() {
+        return Err(AdminError::Invalid(
+            "no generator would be left; the pool file (--config) must add one of another kind".into(),
+        ));
+    }
+    Ok(())
 }

@@ -3,7 +3,7 @@
 
 use std::collections::BTreeMap;
 
-use super::{Admin, AdminError, until_settled};
+use super::{Admin, AdminError, Result, until_settled};
 use crate::pool::{CounterStore, Name, Pool};
 use crate::record::{Address, Amendment, Call, Counter, Lane, Mark, Record, Reply, StoreError};
 use crate::store::Store;
@@ -11,9 +11,9 @@ use crate::store::Store;
 impl<S: Store> Admin<'_, S> {
     /// Readies the generators in the external store: their number of replicas, the operator's word, and their marks.
     /// Gives warnings.
-    pub(super) async fn start_marks(&self, pool: &Pool) -> Result<Vec<String>, AdminError> {
+    pub(super) async fn start_marks(&self, pool: &Pool) -> Result<Vec<String>> {
         let (mut warnings, is_durable) = (Vec::new(), self.store.is_stated_durable());
-        for name in external(pool) {
+        for name in pool.counters_in(CounterStore::External) {
             let address = Address::Counter(name.clone(), CounterStore::External);
             let confirmed = self.store.call(&Call::Amend(address.clone(), Amendment::CountReplicas)).await?;
             self.revise(&address, |found| match found {
@@ -43,7 +43,7 @@ impl<S: Store> Admin<'_, S> {
     }
 
     /// Raises the mark to what the external store has `confirmed`. Says whether there was one of our own.
-    pub(super) async fn raise_mark(&self, name: &Name, confirmed: Reply) -> Result<bool, AdminError> {
+    pub(super) async fn raise_mark(&self, name: &Name, confirmed: Reply) -> Result<bool> {
         let (address, seen) = (Address::Mark(name.clone()), confirmed.claims.clone().map(|claims| claims.seen));
         let counted = confirmed.counter().map(|(counter, _)| Mark::of_counter(&counter));
         let reached = Mark { seen: seen.unwrap_or_default(), ..counted.unwrap_or_default() };
@@ -74,9 +74,4 @@ impl<S: Store> Admin<'_, S> {
         }
         Ok(())
     }
-}
-
-pub(super) fn external(pool: &Pool) -> impl Iterator<Item = &Name> {
-    let generators = pool.generators.iter();
-    generators.filter(|(_, each)| each.kind.counter_store() == Some(CounterStore::External)).map(|(name, _)| name)
 }

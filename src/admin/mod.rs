@@ -36,7 +36,7 @@ pub use silence::PulseReading;
 pub use status::{CounterStatus, Status};
 
 use crate::id::key::PoolKey;
-use crate::pool::{ChangeError, Pool};
+use crate::pool::{ChangeError, CounterStore, Pool};
 pub use crate::record::Export;
 use crate::record::{Address, PoolRecord, Record, Reply, StoreError, Version};
 use crate::store::Store;
@@ -46,6 +46,7 @@ use crate::time::{Now, UnixMs};
 const ATTEMPTS: usize = 100;
 const CALLS_AT_ONCE: usize = 16;
 
+type Result<T, E = AdminError> = std::result::Result<T, E>;
 type StoredPool = Option<(Rc<PoolRecord>, Version)>;
 
 pub struct Admin<'a, S> {
@@ -82,7 +83,7 @@ impl<S: Store> Admin<'_, S> {
     }
 
     /// With the store's time. It refuses an empty target that waits for its export.
-    async fn read_pool(&self) -> Result<(StoredPool, UnixMs), AdminError> {
+    async fn read_pool(&self) -> Result<(StoredPool, UnixMs)> {
         let reply = self.read(&Address::Pool).await?;
         if matches!(reply.found, Some((Record::Request(_), _))) {
             return Err(AdminError::Unsafe(
@@ -94,7 +95,7 @@ impl<S: Store> Admin<'_, S> {
         Ok((reply.clone().pool(), reply.time))
     }
 
-    pub async fn pool(&self) -> Result<Rc<PoolRecord>, AdminError> {
+    pub async fn pool(&self) -> Result<Rc<PoolRecord>> {
         Ok(self.read_pool().await?.0.ok_or(AdminError::NoPool)?.0)
     }
 
@@ -104,7 +105,7 @@ impl<S: Store> Admin<'_, S> {
         if found.as_ref() == stored.as_ref().map(|(_, version)| version) { Ok(()) } else { Err(StoreError::Conflict) }
     }
 
-    async fn key(&self, record: &PoolRecord) -> Result<PoolKey, AdminError> {
+    async fn key(&self, record: &PoolRecord) -> Result<PoolKey> {
         record.check_key(self.read(&Address::Key).await?.key()).map_err(AdminError::Unsafe)
     }
 
@@ -116,8 +117,8 @@ impl<S: Store> Admin<'_, S> {
     async fn revise(
         &self,
         address: &Address,
-        change: impl Fn(Option<Record>) -> Result<Option<Record>, AdminError>,
-    ) -> Result<Reply, AdminError> {
+        change: impl Fn(Option<Record>) -> Result<Option<Record>>,
+    ) -> Result<Reply> {
         until_settled(async || {
             let reply = self.read(address).await?;
             let (stored, version) = reply.found.clone().unzip();
@@ -132,14 +133,15 @@ impl<S: Store> Admin<'_, S> {
 
 /// The pool's Leases, then its counters.
 fn objects_of(pool: &Pool) -> Vec<Address> {
-    let counters = pool
-        .generators
-        .iter()
-        .filter_map(|(name, each)| Some(Address::Counter(name.clone(), each.kind.counter_store()?)));
+    let counters = pool.counters().map(|(name, store)| Address::Counter(name.clone(), store));
     pool.machine_ids.iter().map(Address::Lease).chain(counters).collect()
 }
 
-async fn until_settled<T>(attempt: impl AsyncFn() -> Result<T, AdminError>) -> Result<T, AdminError> {
+fn counters_in(pool: &Pool, store: CounterStore) -> Vec<Address> {
+    pool.counters_in(store).map(|name| Address::Counter(name.clone(), store)).collect()
+}
+
+async fn until_settled<T>(attempt: impl AsyncFn() -> Result<T>) -> Result<T> {
     for _ in 0..ATTEMPTS {
         match attempt().await {
             Err(AdminError::Store(StoreError::Conflict)) => {}

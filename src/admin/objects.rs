@@ -7,7 +7,7 @@
 use std::time::Duration;
 
 use super::silence::PulseReading;
-use super::{Admin, AdminError, StoredPool, concurrently, objects_of, until_settled};
+use super::{Admin, AdminError, Result, StoredPool, concurrently, counters_in, until_settled};
 use crate::pool::{CounterStore, Pool};
 use crate::record::{Address, Counter, Export, Frozen, Lease, PoolRecord, Record, Reply, StoreError};
 use crate::reserve::clocks_agree;
@@ -21,7 +21,7 @@ impl<S: Store> Admin<'_, S> {
         stored: &StoredPool,
         source: Option<&Export>,
         pool: &Pool,
-    ) -> Result<(), AdminError> {
+    ) -> Result<()> {
         let blanks = self.make_blanks(objects).await?;
         if blanks.is_empty() {
             return Ok(());
@@ -62,18 +62,16 @@ impl<S: Store> Admin<'_, S> {
         stored: &StoredPool,
         pool: &Pool,
     ) -> Result<Option<PulseReading>, StoreError> {
-        let is_new = |address: &Address| {
-            matches!(address, Address::Counter(_, CounterStore::Pool))
-                && !stored.as_ref().is_some_and(|(record, _)| record.lists(address))
-        };
-        if objects_of(pool).iter().any(is_new) { self.read_pulse(pool.restores).await } else { Ok(None) }
+        let is_new = |address: &Address| !stored.as_ref().is_some_and(|(record, _)| record.lists(address));
+        let has_new = counters_in(pool, CounterStore::Pool).iter().any(is_new);
+        if has_new { self.read_pulse(pool.restores).await } else { Ok(None) }
     }
 
     /// Creates those that are missing. Gives all that were unset as they now stand, each with the own time of that reply.
     pub(super) async fn make_blanks<'a>(
         &self,
         objects: &'a [(Address, Reply)],
-    ) -> Result<Vec<(&'a Address, Reply, UnixMs)>, AdminError> {
+    ) -> Result<Vec<(&'a Address, Reply, UnixMs)>> {
         concurrently(objects.iter().filter(|(_, reply)| is_unset(reply)), async |(address, reply)| {
             let blank = if matches!(address, Address::Lease(_)) {
                 Record::Lease(Lease::default())
@@ -90,7 +88,7 @@ impl<S: Store> Admin<'_, S> {
     }
 
     /// Lifts the Leases of freed machine IDs above all that retired clusters used.
-    pub(super) async fn raise_leases(&self, stored: &StoredPool, record: &PoolRecord) -> Result<(), AdminError> {
+    pub(super) async fn raise_leases(&self, stored: &StoredPool, record: &PoolRecord) -> Result<()> {
         let due = record.ownership.freed.iter().filter(|(machine, freed)| {
             let is_done = |previous: &PoolRecord| {
                 previous.pool.machine_ids.contains(**machine) && previous.ownership.freed.get(machine) == Some(freed)
@@ -118,7 +116,7 @@ impl<S: Store> Admin<'_, S> {
         pool: &Pool,
         is_frozen: bool,
         source: Option<&Export>,
-    ) -> Result<(), AdminError> {
+    ) -> Result<()> {
         let (shard, pulse) = (pool.shard, self.pulse_for_new_counters(stored, pool).await?);
         for (name, generator) in &pool.generators {
             // Claimed codes have no shard and no freeze: clusters share them.

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use super::incarnation::is_copied_counter;
 use super::silence::PulseReading;
-use super::{Admin, AdminError, Export, StoredPool, concurrently};
+use super::{Admin, AdminError, Export, Recovered, Result, StoredPool, concurrently};
 use crate::pool::{BlockKind, CounterStore, Kind, Name};
 use crate::record::{Address, Counter, Frozen, Lease, LeaseState, PoolRecord, Record, Reply};
 use crate::reserve::{CALL_TIMEOUT, STRIP_REACH, Skipper, clocks_agree};
@@ -29,14 +29,6 @@ pub(super) struct Rebuild<'a> {
     pub dry_run: bool,
 }
 
-#[derive(Default)]
-pub(super) struct Rebuilt {
-    pub spans_resume: Option<UnixMs>,
-    pub resumed: Vec<Resumed>,
-    pub frozen: Vec<Name>,
-    pub warning: Option<String>,
-}
-
 /// A `code` generator that goes on by itself.
 #[derive(Debug)]
 pub struct Resumed {
@@ -46,14 +38,20 @@ pub struct Resumed {
 }
 
 impl<S: Store> Admin<'_, S> {
-    pub(super) async fn rebuild(&self, plan: &Rebuild<'_>, addresses: &[Address]) -> Result<Rebuilt, AdminError> {
+    /// Gives the counters that it leaves frozen.
+    pub(super) async fn rebuild(
+        &self,
+        plan: &Rebuild<'_>,
+        addresses: &[Address],
+        report: &mut Recovered,
+    ) -> Result<Vec<Name>> {
         let (external, addresses): (Vec<_>, Vec<_>) = addresses
             .iter()
             .cloned()
             .partition(|address| matches!(address, Address::Counter(_, CounterStore::External)));
         let external = self.read_all(&external).await?;
         if addresses.is_empty() {
-            return Ok(Rebuilt::default());
+            return Ok(Vec::new());
         }
         let own_time = (self.clock)().wall;
         if !clocks_agree(own_time, plan.store_time, CALL_TIMEOUT, plan.record.largest_skew) {
@@ -74,7 +72,7 @@ impl<S: Store> Admin<'_, S> {
         let (leases, mut counters): (Vec<_>, Vec<_>) =
             objects.into_iter().partition(|(address, _)| matches!(address, Address::Lease(_)));
 
-        let mut rebuilt = Rebuilt::default();
+        let mut left_frozen = Vec::new();
         let pulse = self.read_pulse(plan.record.pool.restores).await?;
         let is_live = pulse.as_ref().is_some_and(|pulse| self.is_beating(pulse))
             || plan.stored.is_none() && leases.iter().any(|(_, it)| is_held(it));
@@ -85,7 +83,7 @@ impl<S: Store> Admin<'_, S> {
             .iter()
             .filter_map(|(address, reply)| Some((address, reply, plan.raised(reply, time, is_live, is_intact)?)))
             .collect();
-        rebuilt.spans_resume = raises.iter().filter_map(|(.., lease)| lease.ceiling).min();
+        report.spans_resume = raises.iter().filter_map(|(.., lease)| lease.ceiling).min();
         concurrently(raises, async |(address, reply, lease)| {
             self.replace(plan, address, reply, Record::Lease(lease)).await
         })
@@ -99,7 +97,7 @@ impl<S: Store> Admin<'_, S> {
         for (address, reply) in external.iter().filter(|_| plan.is_copy && !is_intact) {
             if let (Address::Counter(name, _), Some((counter, _))) = (address, reply.clone().counter()) {
                 let frozen = counter.frozen.or(Some(Frozen::Lost));
-                rebuilt.frozen.push(name.clone());
+                left_frozen.push(name.clone());
                 self.replace(plan, address, reply, Record::Counter(Some(Counter { frozen, ..counter }))).await?;
             }
         }
@@ -111,21 +109,21 @@ impl<S: Store> Admin<'_, S> {
             let mut counter = plan.last_known(name, reply);
             pulse.iter().for_each(|pulse| pulse.forgive(&mut counter));
             if let Some(skipped) = plan.resume(name, kind, &mut counter, time) {
-                rebuilt.resumed.push(Resumed { name: name.clone(), skipped });
+                report.resumed.push(Resumed { name: name.clone(), skipped });
             } else {
                 // In a pool that 0.1.0 froze, the counters alone say that thawing needs --force.
                 counter.frozen = counter.frozen.filter(|_| !plan.record.is_handed_over).or(Some(Frozen::Lost));
-                rebuilt.frozen.extend(counter.awaits_advance().then(|| name.clone()));
+                left_frozen.extend(counter.awaits_advance().then(|| name.clone()));
             }
             self.replace(plan, address, reply, Record::Counter(Some(counter))).await?;
         }
-        let has_lost_state = !rebuilt.resumed.is_empty() || !rebuilt.frozen.is_empty();
-        rebuilt.warning = (is_live && has_lost_state).then(|| {
+        let has_lost_state = !report.resumed.is_empty() || !left_frozen.is_empty();
+        report.warnings.extend((is_live && has_lost_state).then(|| {
             "a sidecar of this pool ran a moment ago, and may hold IDs that the store knows nothing of. Stop the \
              sidecars before you list the IDs for `advance`"
                 .into()
-        });
-        Ok(rebuilt)
+        }));
+        Ok(left_frozen)
     }
 
     /// Whether a sidecar runs here. A copied pulse has a beat from before it was made.
@@ -134,13 +132,7 @@ impl<S: Store> Admin<'_, S> {
         is_own && pulse.holder.is_some() && !pulse.is_silent(*time)
     }
 
-    async fn replace(
-        &self,
-        plan: &Rebuild<'_>,
-        address: &Address,
-        read: &Reply,
-        new: Record,
-    ) -> Result<(), AdminError> {
+    async fn replace(&self, plan: &Rebuild<'_>, address: &Address, read: &Reply, new: Record) -> Result<()> {
         if !plan.dry_run {
             self.swap(address, read.found.as_ref().map(|(_, version)| version.clone()), new).await?;
         }

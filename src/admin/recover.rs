@@ -6,9 +6,9 @@
 
 use std::rc::Rc;
 
-use super::lost_key::KeyChoice;
+use super::lost_key::give_up_codes;
 use super::rebuild::{Rebuild, Resumed};
-use super::{Admin, AdminError, Export, StoredPool, objects_of, until_settled};
+use super::{Admin, AdminError, Export, Result, StoredPool, objects_of, until_settled};
 use crate::id::key::PoolKey;
 use crate::pool::{Kind, Name, Pool, PoolFile, Share};
 use crate::record::{Address, PoolRecord};
@@ -43,21 +43,11 @@ pub struct Recovered {
 
 impl<S: Store> Admin<'_, S> {
     /// `new_key` is stored only if the pool's key is gone and no generator needs it any more.
-    pub async fn recover(
-        &self,
-        remains: &Remains,
-        new_key: &PoolKey,
-        options: RecoverOptions,
-    ) -> Result<Recovered, AdminError> {
+    pub async fn recover(&self, remains: &Remains, new_key: &PoolKey, options: RecoverOptions) -> Result<Recovered> {
         until_settled(async || self.try_recover(remains, new_key, options).await).await
     }
 
-    async fn try_recover(
-        &self,
-        remains: &Remains,
-        new_key: &PoolKey,
-        options: RecoverOptions,
-    ) -> Result<Recovered, AdminError> {
+    async fn try_recover(&self, remains: &Remains, new_key: &PoolKey, options: RecoverOptions) -> Result<Recovered> {
         let (stored, store_time) = self.read_pool().await?;
         let is_copy = self.is_copy(&stored).await?;
         let is_stale = is_copy || stored.is_none();
@@ -85,7 +75,7 @@ impl<S: Store> Admin<'_, S> {
         };
         if key.is_new || options.new_key && previous.is_none() {
             let known = previous.filter(|_| !is_stale).map(|record| &record.pool);
-            KeyChoice::give_up_codes(&mut record, known, options.new_key, &mut report.changes)?;
+            give_up_codes(&mut record, known, options.new_key, &mut report.changes)?;
         } else if previous.is_none() && record.pool.generators.values().any(|each| each.kind.needs_key()) {
             report.warnings.push(
                 "nothing shows that the stored key is the one that made the pool's codes; any other makes them collide"
@@ -117,9 +107,7 @@ impl<S: Store> Admin<'_, S> {
         if !is_key_last && !options.dry_run {
             self.store_key(&key).await?;
         }
-        let rebuilt = self.rebuild(&rebuild, &addresses).await?;
-        (report.spans_resume, report.resumed) = (rebuilt.spans_resume, rebuilt.resumed);
-        report.warnings.extend(rebuilt.warning);
+        let left_frozen = self.rebuild(&rebuild, &addresses, &mut report).await?;
         if !options.dry_run {
             if !addresses.is_empty() {
                 report.warnings.extend(self.start_marks(&record.pool).await?);
@@ -130,7 +118,7 @@ impl<S: Store> Admin<'_, S> {
                 self.store_key(&key).await?;
             }
         }
-        report.frozen = self.frozen(&record.pool, &rebuilt.frozen, &report.resumed).await?;
+        report.frozen = self.frozen(&record.pool, &left_frozen, &report.resumed).await?;
         Ok(report)
     }
 
@@ -142,7 +130,7 @@ impl<S: Store> Admin<'_, S> {
         remains: &Remains,
         key: &PoolKey,
         is_stale: bool,
-    ) -> Result<PoolRecord, AdminError> {
+    ) -> Result<PoolRecord> {
         let mut file = remains.file.clone().unwrap_or_default();
         if let Some(previous) = previous {
             let given = file.over(&PoolFile::from(&previous.pool)).check().map(|pool| pool.machine_ids);
@@ -186,9 +174,9 @@ impl<S: Store> Admin<'_, S> {
     }
 
     /// A pool that was created by mistake in place of a lost one looks sound, except beside an export.
-    async fn shortfall(&self, pool: &Pool, export: &Export) -> Result<Option<String>, AdminError> {
-        for address in objects_of(pool) {
-            let Address::Counter(name, _) = &address else { continue };
+    async fn shortfall(&self, pool: &Pool, export: &Export) -> Result<Option<String>> {
+        for (name, store) in pool.counters() {
+            let address = Address::Counter(name.clone(), store);
             let counters = export.counters.get(name).zip(self.read(&address).await?.counter());
             if counters.is_some_and(|(exported, (stored, _))| exported.next.get(&None) > stored.next.get(&None)) {
                 return Ok(Some(format!(
@@ -201,12 +189,7 @@ impl<S: Store> Admin<'_, S> {
     }
 
     /// A dry run has stored nothing, so what the rebuild says of a counter comes first.
-    async fn frozen(
-        &self,
-        pool: &Pool,
-        rebuilt: &[Name],
-        resumed: &[Resumed],
-    ) -> Result<Vec<(Name, Kind)>, AdminError> {
+    async fn frozen(&self, pool: &Pool, rebuilt: &[Name], resumed: &[Resumed]) -> Result<Vec<(Name, Kind)>> {
         let mut counters = objects_of(pool);
         counters.retain(|address| matches!(address, Address::Counter(..)));
         let mut frozen = Vec::new();

@@ -3,7 +3,7 @@
 
 use std::time::Duration;
 
-use super::{Admin, AdminError};
+use super::{Admin, AdminError, Result};
 use crate::pool::{CounterStore, Kind, Name, Pool, Restores};
 use crate::record::{Address, Counter, PoolRecord, Pulse, Record, StoreError, Version};
 use crate::reserve::{Doubts, Skip, Skipper};
@@ -34,7 +34,7 @@ impl<S: Store> Admin<'_, S> {
     }
 
     /// After a restore, sidecars take the spare machine IDs for unused.
-    pub(super) async fn check_spares(&self, previous: &PoolRecord, pool: &Pool) -> Result<(), AdminError> {
+    pub(super) async fn check_spares(&self, previous: &PoolRecord, pool: &Pool) -> Result<()> {
         let turned = previous.pool.machine_ids.turned_spare_in(&pool.machine_ids);
         let pulse = if turned.is_empty() { None } else { self.read_pulse(previous.pool.restores).await? };
         if !pulse.is_some_and(|it| it.doubts().covers_spans(previous, it.time.min(it.own_time))) {
@@ -48,7 +48,7 @@ impl<S: Store> Admin<'_, S> {
     }
 
     /// For when the operator has accounted for its silence.
-    pub(super) async fn clear_pulse_holder(&self) -> Result<(), AdminError> {
+    pub(super) async fn clear_pulse_holder(&self) -> Result<()> {
         let cleared = |found| match found {
             Some(Record::Pulse(pulse)) => Ok(Some(Record::Pulse(Pulse { holder: None, ..pulse }))),
             _ => Ok(None),

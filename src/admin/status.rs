@@ -4,7 +4,7 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use super::silence::PulseReading;
-use super::{Admin, AdminError, concurrently, objects_of};
+use super::{Admin, AdminError, Result, concurrently, objects_of};
 use crate::id::grid::MachineId;
 use crate::pool::{CounterStore, Name};
 use crate::record::{Address, Counter, Lease, PoolRecord, Record, StoreError};
@@ -37,12 +37,10 @@ pub struct CounterStatus {
     pub is_copy: bool,
     /// The silence that its next reservation will skip for.
     pub skip_pending: Duration,
-    /// The silence that it has skipped for, or does not owe.
-    pub skip_made: Duration,
 }
 
 impl<S: Store> Admin<'_, S> {
-    pub async fn status(&self) -> Result<Status, AdminError> {
+    pub async fn status(&self) -> Result<Status> {
         let (stored, store_time) = self.read_pool().await?;
         let is_copy = self.is_copy(&stored).await?;
         let (record, _) = stored.ok_or(AdminError::NoPool)?;
@@ -69,7 +67,6 @@ impl<S: Store> Admin<'_, S> {
                     let whole = counter.filter(|counter| counter.is_whole(kind)).map(|counter| CounterStatus {
                         is_copy: version.is_copy(&counter.incarnation),
                         skip_pending: pulse.as_ref().map(|pulse| pulse.unanswered(kind, &counter)).unwrap_or_default(),
-                        skip_made: counter.usage.answered,
                         counter,
                     });
                     counters.push((name, Ok(whole)));

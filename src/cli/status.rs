@@ -57,9 +57,9 @@ fn as_json(place: &Place, status: &admin::Status) -> Value {
     });
     let counters = status.counters.iter().map(|(name, counter)| {
         let mut entry = json!({"generator": name.as_str(), "state": counter_state(counter)});
-        if let Ok(Some(CounterStatus { counter, skip_pending, skip_made, .. })) = counter {
+        if let Ok(Some(CounterStatus { counter, skip_pending, .. })) = counter {
             entry["skip_pending_for_ms"] = json!(skip_pending.as_millis());
-            entry["skip_made_for_ms"] = json!(skip_made.as_millis());
+            entry["skip_made_for_ms"] = json!(counter.usage.answered.as_millis());
             entry["shard"] = counter.shard.to_string().into();
             for (lane, next) in &counter.next {
                 match lane {
@@ -136,7 +136,7 @@ fn notes(status: &admin::Status) -> Vec<String> {
         if found.counter.frozen == Some(Frozen::Doubted) {
             notes.push(format!("frozen: {name} could not afford its skip. {}", ways_on(name)));
         }
-        let made = if found.counter.usage.skipped > 0 { found.skip_made } else { Duration::ZERO };
+        let made = if found.counter.usage.skipped > 0 { found.counter.usage.answered } else { Duration::ZERO };
         for (verb, silence) in [("has skipped", made), ("will skip", found.skip_pending)] {
             notes.extend(
                 (!silence.is_zero()).then(|| format!("skip: {name} {verb} for {} of silence", seconds(silence))),

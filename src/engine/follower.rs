@@ -6,7 +6,7 @@ use std::time::Duration;
 use rand::SeedableRng;
 use rand::rngs::SmallRng;
 
-use crate::record::{Address, Call, Outcome, PoolRecord, Record, StoreError};
+use crate::record::{Address, Call, Outcome, PoolRecord, Record};
 use crate::refusal::Code;
 use crate::reserve::{Action, Backoff, CALL_TIMEOUT, Cause, RecordReading, Stall, StoreClock, Trouble};
 use crate::time::{Now, UnixMs, Uptime};
@@ -63,10 +63,7 @@ impl Follower {
     }
 
     pub fn require_record(&self) -> Result<&Rc<PoolRecord>, Stall> {
-        self.record.as_ref().ok_or_else(|| match self.trouble() {
-            Some(trouble) => Stall::Refused(trouble.refusal.clone()),
-            None => Stall::Arriving(Code::StoreUnavailable.because("the pool record has not arrived; retry shortly")),
-        })
+        self.record.as_ref().ok_or_else(|| self.backoff.stall("the pool record"))
     }
 
     pub fn trouble(&self) -> Option<&Trouble> {
@@ -134,9 +131,7 @@ impl Follower {
     fn judge(&mut self, outcome: Outcome, sent: Now, now: Now) -> RecordReading {
         let reply = match outcome {
             Ok(reply) => reply,
-            Err(error @ (StoreError::Forbidden(_) | StoreError::Unusable(_))) => {
-                return RecordReading::Lacking((&error).into(), error.to_string());
-            }
+            Err(error) if error.is_lasting() => return RecordReading::Lacking((&error).into(), error.to_string()),
             Err(error) => return RecordReading::Unanswered(error.to_string()),
         };
         let store_time = reply.time;

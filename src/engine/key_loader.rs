@@ -22,10 +22,7 @@ impl KeyLoader {
     }
 
     pub fn key(&self) -> Result<&PoolKey, Stall> {
-        self.key.as_ref().ok_or_else(|| match self.trouble() {
-            Some(trouble) => Stall::Refused(trouble.refusal.clone()),
-            None => Stall::Arriving(Code::StoreUnavailable.because("the pool's key has not arrived; retry shortly")),
-        })
+        self.key.as_ref().ok_or_else(|| self.backoff.stall("the pool's key"))
     }
 
     pub fn trouble(&self) -> Option<&Trouble> {

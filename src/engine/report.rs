@@ -25,7 +25,7 @@ pub struct PoolGauges {
     pub doubts: Doubts,
     /// This sidecar may not use the pulse, and so claims and reserves nothing.
     pub is_pulse_left_out: bool,
-    /// A holder renews all the same, so nothing else shows it.
+    /// A holder renews all the same.
     pub is_record_missing: bool,
     /// Own clock minus store time, at the last reply.
     pub clock_skew_ms: i64,

@@ -113,15 +113,10 @@ impl<T: Default> Memory<T> {
 }
 
 /// The tails drawn in the newest tick: 238,328 are so few that one batch would repeat some.
+#[derive(Default)]
 pub struct Tails {
     newest: Tick,
     drawn: HashSet<u32>,
-}
-
-impl Default for Tails {
-    fn default() -> Self {
-        Self { newest: Tick(0), drawn: HashSet::new() }
-    }
 }
 
 /// A time and a random tail that together rise strictly.

@@ -19,7 +19,7 @@ impl fmt::Display for MachineId {
 }
 
 /// Ticks since a grid's epoch; negative before it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Tick(pub i64);
 
 impl Tick {

@@ -48,14 +48,18 @@ pub(super) fn all(needs: &Needs, now: UnixMs) -> Result<Vec<Candidate>, String> 
     Ok(vec![
         sizer.leased("snowflake", "{kind: snowflake}", "a 64-bit integer; JavaScript must keep it as a string"),
         sizer.code(false),
-        sizer.uuid7(),
+        sizer.uuid7(
+            "uuid7",
+            "{kind: uuid7}",
+            "shows its time; the next of the same millisecond is a 32-bit random step away",
+        ),
         sizer.leased("snowflake62", "{kind: snowflake, encoding: base62}", "needs a case-sensitive column"),
         sizer.leased("tsid", "{kind: snowflake, encoding: crockford32}", "reads the same in either letter case"),
         sizer.leased("js53", "{kind: snowflake, layout: js53}", "an integer that JavaScript holds exactly"),
         sizer.leased("mulsid", "{kind: mulsid}", "needs a case-sensitive column"),
         sizer.uuid4(),
-        sizer.ulid(),
-        sizer.typeid(),
+        sizer.by_chance("ulid", "{kind: ulid}", "shows its time; within a millisecond it counts up by one", 80),
+        sizer.uuid7("typeid", "{kind: typeid, prefix: user}", "a uuid7 behind the name of its type"),
         sizer.code(true),
         sizer.leased("objectid", "{kind: objectid}", "sorts by whole seconds"),
         sizer.counter("counter", "{kind: counter}", 10),
@@ -244,26 +248,13 @@ impl Sizer<'_> {
         }
     }
 
-    fn uuid7(&self) -> Candidate {
-        let note = "shows its time; the next of the same millisecond is a 32-bit random step away";
-        Candidate { guesses: Some(2f64.powi(32)), ..self.by_chance(Candidate::new("uuid7", "{kind: uuid7}", note), 74) }
-    }
-
-    fn typeid(&self) -> Candidate {
-        let uuid7 = self.uuid7();
-        let typeid = Candidate::new("typeid", "{kind: typeid, prefix: user}", "a uuid7 behind the name of its type");
-        Candidate { guesses: uuid7.guesses, ..self.by_chance(typeid, 74) }
-    }
-
-    fn ulid(&self) -> Candidate {
-        self.by_chance(
-            Candidate::new("ulid", "{kind: ulid}", "shows its time; within a millisecond it counts up by one"),
-            80,
-        )
+    fn uuid7(&self, name: &str, settings: &str, note: &str) -> Candidate {
+        Candidate { guesses: Some(2f64.powi(32)), ..self.by_chance(name, settings, note, 74) }
     }
 
     /// 48 bits of milliseconds, then `random_bits`. Only IDs of one millisecond can collide.
-    fn by_chance(&self, candidate: Candidate, random_bits: i32) -> Candidate {
+    fn by_chance(&self, name: &str, settings: &str, note: &str, random_bits: i32) -> Candidate {
+        let candidate = Candidate::new(name, settings, note);
         let (tails, seconds) = (2f64.powi(random_bits), self.seconds_until(UnixMs(1 << 48)));
         let pairs = self.needs.total * (self.needs.rate / 1000.0).min(self.needs.total) / 2.0;
         let duplicate_chance = birthday(pairs, tails);

@@ -66,10 +66,8 @@ pub(super) fn read_pool(
     reader: &mut Reader,
     read_generators: impl FnOnce(&mut Reader) -> BTreeMap<Name, GeneratorSpec>,
 ) -> Option<Pool> {
-    let machine_ids = match reader.raw("machine_ids").map_or(Ok(vec!["0-255".into()]), value::list) {
-        Ok(ranges) => ranges.join(",").parse::<MachineIds>(),
-        Err(problem) => Err(problem),
-    };
+    let ranges = reader.raw("machine_ids").map_or(Ok(vec!["0-255".into()]), value::list);
+    let machine_ids = ranges.and_then(|ranges| ranges.join(",").parse::<MachineIds>());
     let machine_ids = machine_ids.map_or_else(|problem| reader.complain("machine_ids", problem), Some);
     let lease_duration = reader.scalar("lease_duration", Some("10m"), |text| {
         Ok((value::duration(text, Duration::from_secs(2)..=Duration::from_hours(24))?, ()))

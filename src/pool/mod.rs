@@ -63,6 +63,15 @@ impl Pool {
         })
     }
 
+    /// The generators that have a counter, each with its store.
+    pub fn counters(&self) -> impl Iterator<Item = (&Name, CounterStore)> {
+        self.generators.iter().filter_map(|(name, generator)| Some((name, generator.kind.counter_store()?)))
+    }
+
+    pub fn counters_in(&self, store: CounterStore) -> impl Iterator<Item = &Name> {
+        self.counters().filter(move |(_, own)| *own == store).map(|(name, _)| name)
+    }
+
     /// The generators that are not retired.
     pub fn in_service(&self) -> impl Iterator<Item = (&Name, &GeneratorSpec)> {
         self.generators.iter().filter(|(_, generator)| !generator.is_retired)

@@ -61,8 +61,7 @@ fn format_of(is_copy: bool, request: Option<&Request>) -> u32 {
 }
 
 fn counters_of(record: &PoolRecord) -> impl Iterator<Item = (&Name, Address)> {
-    let generators = record.pool.generators.iter();
-    generators.filter_map(|(name, each)| Some((name, Address::Counter(name.clone(), each.kind.counter_store()?))))
+    record.pool.counters().map(|(name, store)| (name, Address::Counter(name.clone(), store)))
 }
 
 impl Export {

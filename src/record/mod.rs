@@ -111,6 +111,13 @@ pub enum StoreError {
     Unavailable(String),
 }
 
+impl StoreError {
+    /// Whether it takes an operator, unlike an outage.
+    pub fn is_lasting(&self) -> bool {
+        matches!(self, Self::Forbidden(_) | Self::Unusable(_))
+    }
+}
+
 pub type Outcome = Result<Reply, StoreError>;
 
 impl Reply {

@@ -5,8 +5,9 @@ use std::time::Duration;
 use rand::RngExt;
 use rand::rngs::SmallRng;
 
+use super::stall::Stall;
 use crate::record::{Address, StoreError, Version};
-use crate::refusal::Refusal;
+use crate::refusal::{Code, Refusal};
 
 const FIRST_WAIT: Duration = Duration::from_millis(100);
 
@@ -51,6 +52,14 @@ pub struct Backoff {
 impl Backoff {
     pub fn trouble(&self) -> Option<&Trouble> {
         self.trouble.as_ref()
+    }
+
+    /// For a request that needs `what`: it may wait for that, unless there is trouble.
+    pub fn stall(&self, what: &str) -> Stall {
+        match &self.trouble {
+            Some(trouble) => Stall::Refused(trouble.refusal.clone()),
+            None => Stall::Arriving(Code::StoreUnavailable.because(format!("{what} has not arrived; retry shortly"))),
+        }
     }
 
     /// A lost race changes the version. A second conflict on the same one is an outage: retrying at once would spin.

@@ -109,7 +109,7 @@ impl MarkKeeper {
     fn enter(&mut self, terms: Terms, outcome: Outcome) -> Screened {
         let mark = match self.usable(outcome) {
             Ok((mark, _)) => mark,
-            Err(error) if terms.is_durable && is_lasting(&error) => Mark::default(),
+            Err(error) if terms.is_durable && error.is_lasting() => Mark::default(),
             Err(error) => return self.refuse(&error),
         };
         self.gate.entered = Some(terms);
@@ -118,7 +118,7 @@ impl MarkKeeper {
 
     fn refuse(&self, error: &StoreError) -> Screened {
         let detail = format!("{} waits for its high-water mark: {error}", self.name);
-        Screened::Outcome(Err(if is_lasting(error) { StoreError::Unusable } else { StoreError::Unavailable }(detail)))
+        Screened::Outcome(Err(if error.is_lasting() { StoreError::Unusable } else { StoreError::Unavailable }(detail)))
     }
 
     /// What has risen is noted once a round, and at exit, when the call in flight is given up.
@@ -155,12 +155,12 @@ impl MarkKeeper {
             return;
         }
         self.scribe.attempts_left = 0;
-        if is_lasting(&error) && self.gate.entered.as_ref().is_some_and(|terms| terms.is_durable) {
+        if error.is_lasting() && self.gate.entered.as_ref().is_some_and(|terms| terms.is_durable) {
             return;
         }
         let detail = format!("could not note the high-water mark: {error}");
         self.scribe.backoff.fail(Cause::from(&error), Code::StoreUnavailable.because(detail));
-        self.scribe.obstacle = Some(error).filter(is_lasting).or(self.scribe.obstacle.take());
+        self.scribe.obstacle = Some(error).filter(StoreError::is_lasting).or(self.scribe.obstacle.take());
     }
 
     /// One that somebody else wrote may be an old one, and a write over it would hide that.
@@ -192,9 +192,4 @@ impl MarkKeeper {
     fn read(&self) -> Action {
         Action::Call(Call::Read(Address::Mark(self.name.clone())), CALL_TIMEOUT)
     }
-}
-
-/// Whether it takes an operator, unlike an outage.
-fn is_lasting(error: &StoreError) -> bool {
-    matches!(error, StoreError::Forbidden(_) | StoreError::Unusable(_))
 }

@@ -2,25 +2,9 @@
 
 use tokio::sync::OwnedSemaphorePermit;
 
-use super::limits::{SMALL_REPLY_BYTES, UNSENT_BYTES};
+use super::limits::SMALL_REPLY_BYTES;
 use super::quota::Quota;
 use crate::refusal::{Code, Refusal};
-
-pub struct Budget(Quota);
-
-impl Budget {
-    pub fn new() -> Self {
-        Self(Quota::new(UNSENT_BYTES))
-    }
-
-    pub fn used(&self) -> usize {
-        self.0.used()
-    }
-
-    pub fn open_charge(&self) -> Charge {
-        Charge { budget: self.0.clone(), bytes: None }
-    }
-}
 
 /// One buffer's share of the budget, given back on drop.
 pub struct Charge {
@@ -29,6 +13,10 @@ pub struct Charge {
 }
 
 impl Charge {
+    pub fn new(budget: &Quota) -> Self {
+        Self { budget: budget.clone(), bytes: None }
+    }
+
     /// Grows to cover a buffer of `capacity` bytes, or changes nothing.
     pub fn cover(&mut self, capacity: usize) -> Result<(), Refusal> {
         let covered = SMALL_REPLY_BYTES + self.bytes.as_ref().map_or(0, OwnedSemaphorePermit::num_permits);

@@ -23,7 +23,6 @@ use tokio::task::LocalSet;
 use tracing::info;
 
 use crate::runtime::{Fatal, Sidecar};
-use budget::Budget;
 use quota::Quota;
 use server::Server;
 
@@ -37,7 +36,11 @@ pub async fn run(
     shutdown: impl Future<Output = ()>,
 ) -> Result<(), Fatal> {
     limits::raise_open_files();
-    let server = Rc::new(Server { sidecar, budget: Budget::new(), connections: Quota::new(limits::CONNECTIONS) });
+    let server = Rc::new(Server {
+        sidecar,
+        budget: Quota::new(limits::UNSENT_BYTES),
+        connections: Quota::new(limits::CONNECTIONS),
+    });
     let tasks = LocalSet::new();
     let supervisor = async {
         let mut parts = tokio::task::JoinSet::new();

@@ -2,12 +2,12 @@
 
 use std::rc::Rc;
 
-use super::budget::Budget;
 use super::quota::Quota;
 use crate::runtime::Sidecar;
 
 pub struct Server {
     pub sidecar: Rc<Sidecar>,
-    pub budget: Budget,
+    /// In bytes of unread replies.
+    pub budget: Quota,
     pub connections: Quota,
 }

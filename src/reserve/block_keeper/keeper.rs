@@ -152,14 +152,7 @@ impl BlockKeeper {
                 "only {left} values are left{}; add a generator with a larger space",
                 if lane.is_some() { " in this period" } else { "" }
             )),
-            _ => match self.backoff.trouble() {
-                Some(trouble) => trouble.refusal.clone(),
-                None => {
-                    return Err(Stall::Arriving(
-                        Code::StoreUnavailable.because("the next block has not arrived; retry shortly"),
-                    ));
-                }
-            },
+            _ => return Err(self.backoff.stall("the next block")),
         };
         Err(Stall::Refused(refusal))
     }
@@ -263,7 +256,7 @@ impl BlockKeeper {
     /// Only one sidecar at a time can reserve. Where many have, each holds more, so that its stock lasts until its turn
     /// if all become busy at once. A small space cannot afford that.
     #[inline]
-    pub(super) fn smallest_block(&self) -> u64 {
+    fn smallest_block(&self) -> u64 {
         let Blocks { min_size, space, .. } = self.blocks;
         let peak = self.seen.as_ref().map_or(0, |counter| counter.usage.recent_peak());
         let in_a_crowd = (peak / CROWD).min(MOST_BLOCKS_IN_A_CROWD * min_size).min(space / 1_000_000);

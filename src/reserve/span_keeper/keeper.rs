@@ -324,12 +324,11 @@ impl SpanKeeper {
         if is_own && is_shut_out && self.remaining(now) < Some(self.record.pool.lease_duration / 2) {
             self.holding.give_up();
         }
-        let is_lasting = matches!(error, StoreError::Forbidden(_) | StoreError::Unusable(_));
         if self.round.state == State::Releasing {
             self.events.push(Purpose::Release.counted("error"));
-            return if is_lasting { Step::Done } else { Step::Rest(now.uptime + SECOND / 10) };
+            return if error.is_lasting() { Step::Done } else { Step::Rest(now.uptime + SECOND / 10) };
         }
-        if is_lasting && !self.holds() {
+        if error.is_lasting() && !self.holds() {
             self.search.skip(error);
         } else if !self.has_renewed() {
             return self.fail((&error).into(), error.to_string(), now);

@@ -18,6 +18,7 @@ use hyper_util::rt::TokioIo;
 use tokio::net::UnixStream;
 
 use super::batch::{Batch, Framing, reply_size};
+use super::budget::Charge;
 use super::limits;
 use super::server::Server;
 use super::verdict::verdict;
@@ -93,7 +94,7 @@ async fn issue(
     let content = if body.is_end_stream() { None } else { Box::pin(request::digest(body)).await? };
     let is_json = request::asks_for_json(head);
 
-    let (size, mut charge) = (reply_size(generator, count), server.budget.open_charge());
+    let (size, mut charge) = (reply_size(generator, count), Charge::new(&server.budget));
     charge.cover(size)?;
     let mut text = Vec::with_capacity(size);
     if is_json {

@@ -10,7 +10,8 @@ use serde::Serialize;
 
 use crate::client::Problem;
 use crate::refusal::{Code, Refusal};
-use crate::serve::budget::{Budget, Charge};
+use crate::serve::budget::Charge;
+use crate::serve::quota::Quota;
 
 const PROBLEM: &str = "application/problem+json";
 
@@ -45,16 +46,16 @@ pub fn ids(text: Vec<u8>, charge: Charge, is_json: bool) -> HttpResponse {
     with_body(text, Some(charge), content_type)
 }
 
-pub fn json(value: &impl Serialize, budget: &Budget) -> HttpResponse {
+pub fn json(value: &impl Serialize, budget: &Quota) -> HttpResponse {
     charged(StatusCode::OK, json_line(value), "application/json", budget)
 }
 
-pub fn text(status: StatusCode, text: String, budget: &Budget) -> HttpResponse {
+pub fn text(status: StatusCode, text: String, budget: &Quota) -> HttpResponse {
     charged(status, text, "text/plain; charset=utf-8", budget)
 }
 
-fn charged(status: StatusCode, text: String, content_type: &'static str, budget: &Budget) -> HttpResponse {
-    let mut charge = budget.open_charge();
+fn charged(status: StatusCode, text: String, content_type: &'static str, budget: &Quota) -> HttpResponse {
+    let mut charge = Charge::new(budget);
     if let Err(refusal) = charge.cover(text.capacity()) {
         return problem(&refusal);
     }

@@ -18,6 +18,7 @@ use crate::pool::Kind;
 use crate::refusal::Refusal;
 use crate::runtime::ServedGenerator;
 use crate::serve::batch::{Batch, Framing, reply_size};
+use crate::serve::budget::Charge;
 use crate::serve::limits;
 use crate::serve::server::Server;
 use crate::time::{Now, Uptime};
@@ -43,7 +44,7 @@ impl<'a> Session<'a> {
     pub fn new(server: &'a Server) -> Self {
         Self {
             server,
-            outbox: Outbox::new(server.budget.open_charge()),
+            outbox: Outbox::new(Charge::new(&server.budget)),
             is_over: false,
             opened: clock::uptime(),
             protocol: 2,
@@ -282,7 +283,7 @@ impl<'a> Session<'a> {
             Verb::Exec => self.error("EXEC without MULTI"),
             Verb::Discard => self.error("DISCARD without MULTI"),
             _ => {
-                let charge = self.server.budget.open_charge();
+                let charge = Charge::new(&self.server.budget);
                 self.transaction = (verb == Verb::Multi).then(|| Transaction::new(charge));
                 self.is_over = verb == Verb::Quit;
                 self.say("+OK");

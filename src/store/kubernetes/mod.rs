@@ -43,14 +43,14 @@ impl Kubernetes {
     pub async fn namespace(&self) -> Result<String, StoreError> {
         match &self.namespace {
             Some(namespace) => Ok(namespace.clone()),
-            None => Ok(self.client().await?.default_namespace().to_owned()),
+            None => self.default_namespace().await,
         }
     }
 
     /// The namespace of the pod that this process runs in, which need not be the pool's.
     pub async fn pod_namespace(&self) -> Option<String> {
         match self.credentials {
-            Credentials::ServiceAccount => Some(self.client().await.ok()?.default_namespace().to_owned()),
+            Credentials::ServiceAccount => self.default_namespace().await.ok(),
             Credentials::Kubeconfig => None,
         }
     }

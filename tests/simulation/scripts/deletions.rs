@@ -5,7 +5,7 @@ use sideflake::record::{Address, Lease};
 use sideflake::refusal::Code;
 use sideflake::time::UnixMs;
 
-use super::{LEASE, pool, reads_lease, writes_lease};
+use super::{LEASE, claimed_through_a_faster_server, pool, reads_lease, writes_lease};
 use crate::world::{Fate, MINUTE, NEVER, Process, SECOND, World};
 
 /// Stops the holder where it is, deletes its Lease and gives the ceiling that was lost.
@@ -58,18 +58,7 @@ fn a_retried_release_neither_creates_nor_frees_a_lease() {
 #[test]
 fn a_slow_server_cannot_give_a_span_back_to_the_holder_before() {
     for lowers_skew in [false, true] {
-        let mut world = pool("");
-        world.network.servers = [0, 5 * SECOND, 0];
-        world.apply("restores: ignore");
-        let a = world.start_sidecar(0, 0);
-        world[a].link.server = Some(0);
-        let span = world.await_span(a);
-        world[a].paused_until = NEVER;
-        world.run_to(span.ceiling.0 - 4 * SECOND);
-        let b = world.start_sidecar(0, 5 * SECOND);
-        world[b].link.server = Some(1);
-        world.await_span(b);
-        world.one(b, "flake");
+        let (mut world, a, span, b) = claimed_through_a_faster_server();
         if lowers_skew {
             world.apply("max_clock_skew: 1s");
         }

@@ -7,7 +7,7 @@ use sideflake::record::{Address, Lease};
 use sideflake::refusal::Code;
 use sideflake::time::UnixMs;
 
-use super::{guarded_pool, pool, reads_lease, writes_lease};
+use super::{claimed_through_a_faster_server, guarded_pool, pool, reads_lease, writes_lease};
 use crate::world::{Fate, MINUTE, NEVER, SECOND, YEAR};
 
 #[test]
@@ -238,17 +238,7 @@ fn a_sidecar_whose_role_shrinks_moves_to_another_machine_id_with_no_refusal() {
 
 #[test]
 fn a_holder_does_not_renew_a_lease_that_another_has_claimed_and_released() {
-    let mut world = pool("restores: ignore");
-    world.network.servers = [0, 5 * SECOND, 0];
-    let a = world.start_sidecar(0, 0);
-    world[a].link.server = Some(0);
-    let span = world.await_span(a);
-    world[a].paused_until = NEVER;
-    world.run_to(span.ceiling.0 - 4 * SECOND);
-    let b = world.start_sidecar(0, 5 * SECOND);
-    world[b].link.server = Some(1);
-    world.await_span(b);
-    world.one(b, "flake");
+    let (mut world, a, span, b) = claimed_through_a_faster_server();
     world.terminate(b, SECOND);
     world.run(100);
 

@@ -24,7 +24,7 @@ use sideflake::pool::{CounterStore, PoolFile};
 use sideflake::record::{Address, Call, Counter, Lease, Record};
 use sideflake::reserve::Span;
 
-use crate::world::{Id, Millis, Order, Process, SECOND, World};
+use crate::world::{Id, Millis, NEVER, Order, Process, SECOND, World};
 
 const BASE: &str = "
     machine_ids: 0
@@ -53,6 +53,22 @@ fn guarded_pool(changes: &str) -> World {
     world.start_pulse_pod(0);
     world.run(50);
     world
+}
+
+/// A paused holder and its span, which its own API server shows as live, and the sidecar that has taken its machine ID.
+fn claimed_through_a_faster_server() -> (World, Process, Span, Process) {
+    let mut world = pool("restores: ignore");
+    world.network.servers = [0, 5 * SECOND, 0];
+    let a = world.start_sidecar(0, 0);
+    world[a].link.server = Some(0);
+    let span = world.await_span(a);
+    world[a].paused_until = NEVER;
+    world.run_to(span.ceiling.0 - 4 * SECOND);
+    let b = world.start_sidecar(0, 5 * SECOND);
+    world[b].link.server = Some(1);
+    world.await_span(b);
+    world.one(b, "flake");
+    (world, a, span, b)
 }
 
 fn counter_of(generator: &str) -> Address {
