@@ -24,6 +24,8 @@ export class Stock<T> {
 
   #ids: ArrayLike<T> = [];
   #at = 0;
+  /** Where the batch ends, or 0 once it is dropped. */
+  #end = 0;
   #asked = -Infinity;
   #expiry = -Infinity;
   /** The latest TAKE. It has a batch as its value only if it was sent ahead. */
@@ -54,10 +56,10 @@ export class Stock<T> {
     this.#connection = connection;
   }
 
-  /** Never waits. Only the batch may serve a caller before those that do. */
+  /** Never waits. While other calls do, it leaves the strip and the replies to them, so that calls keep their order. */
   next(): T | undefined {
     const time = wallTime();
-    if (time < this.#expiry && time >= this.#asked && this.#at < this.#ids.length) return this.#ids[this.#at++];
+    if (this.#at < this.#end && time < this.#expiry && time >= this.#asked) return this.#ids[this.#at++];
     if (this.#waiting > 0) return undefined;
     return this.#compose(time) ?? this.#nextAfterReply(time);
   }
@@ -73,6 +75,7 @@ export class Stock<T> {
     this.#waiting -= lacking(order);
   }
 
+  /** Whether no other call waits. */
   isOnly(order: Order<T>): boolean {
     return this.#waiting === lacking(order);
   }
@@ -102,7 +105,7 @@ export class Stock<T> {
   close(): void {
     const made = this.#composed - this.#reported;
     this.#reported = this.#composed;
-    this.#expiry = -Infinity;
+    this.#end = 0;
     this.#take = this.#strip = this.#nextStrip = undefined;
     this.#connection.poll();
     this.#connection.close(made > 0 ? encode("STRIP", this.#name, made) : undefined);
@@ -112,7 +115,7 @@ export class Stock<T> {
     const id = this.#take ? undefined : this.#strip?.compose(time);
     if (id === undefined) return undefined;
     this.#last = id;
-    this.#expiry = -Infinity;
+    this.#end = 0;
     this.#composed++;
     return this.#convert ? this.#convert(id) : (id as T);
   }
@@ -124,7 +127,7 @@ export class Stock<T> {
   }
 
   #moveBatch(order: Order<T>): void {
-    const [ids, count] = [this.#ids, Math.min(lacking(order), this.#ids.length - this.#at)];
+    const [ids, count] = [this.#ids, Math.min(lacking(order), Math.max(0, this.#end - this.#at))];
     for (let at = this.#at, end = at + count; at < end; at++) order.ids.push(ids[at]);
     this.#at += count;
     this.#waiting -= count;
@@ -165,6 +168,7 @@ export class Stock<T> {
     }
     this.#ids = ids;
     this.#at = 0;
+    this.#end = ids.length;
     this.#composedEarlier = this.#composed;
     this.#begun = now();
     this.#asked = asked;
