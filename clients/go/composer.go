@@ -10,6 +10,8 @@ import (
 
 const (
 	pauseAfterNone = 5 * time.Second
+	// The timer renews this long before a strip ends, since it may run late.
+	leadMillis = 20
 	// Close must not be held up for long by a renewal that nobody waits for.
 	renewalTimeout = 100 * time.Millisecond
 )
@@ -17,11 +19,12 @@ const (
 // A composer makes IDs from strips. None repeats, whatever the clock does, because each one raises last.
 // It is shut from a TAKE until that batch is dropped, so that no composed ID overtakes the batch.
 type composer struct {
-	// Nothing waits while it holds this lock. Only whoever has the turn changes isOpen and strip.
+	// Nothing waits while it holds this lock. Only whoever has the turn changes isOpen and the strips.
 	lock           sync.Mutex
 	isOpen         bool
 	last, composed int64
-	strip          strip
+	// The previous one serves until the other starts.
+	strip, previous strip
 	// The rest is for whoever has the turn.
 	name       string
 	connection *connection
@@ -34,7 +37,11 @@ type composer struct {
 // compose gives a run of at most count IDs from the tick that nowMicros is in. It needs no turn.
 func (c *composer) compose(nowMicros, count int64) (first, size int64) {
 	c.lock.Lock()
-	if s, now := &c.strip, nowMicros/1000; c.isOpen && s.start <= now && now < s.end {
+	s, now := &c.strip, nowMicros/1000
+	if now < s.start {
+		s = &c.previous
+	}
+	if c.isOpen && s.start <= now && now < s.end {
 		if low := s.low(now); c.last < low+s.width-1 {
 			first = max(c.last+1, low)
 			size = min(count, s.width-(first-low))
@@ -47,7 +54,9 @@ func (c *composer) compose(nowMicros, count int64) (first, size int64) {
 
 // open lets callers compose, from the next strip if this one has ended.
 func (c *composer) open(ctx context.Context) {
-	c.renew(ctx)
+	if c.millisLeft() <= 0 {
+		c.renew(ctx)
+	}
 	c.lock.Lock()
 	defer c.lock.Unlock()
 	c.isOpen = true
@@ -84,7 +93,7 @@ func (c *composer) want() {
 // close must be followed by the connection's, since it leaves a reply unread.
 func (c *composer) close() {
 	c.shut()
-	c.setStrip(strip{})
+	c.setStrips(strip{}, strip{})
 	if c.count() > c.reported {
 		c.report()
 	}
@@ -92,9 +101,6 @@ func (c *composer) close() {
 }
 
 func (c *composer) renew(ctx context.Context) {
-	if c.millisLeft() > 0 {
-		return
-	}
 	reply, found := c.connection.collect(ctx, &c.next)
 	if !found {
 		return
@@ -104,11 +110,11 @@ func (c *composer) renew(ctx context.Context) {
 		c.quietUntil = clock.Now().Add(pauseAfterNone)
 		return
 	}
-	c.setStrip(next)
+	c.setStrips(c.strip, next)
 	c.hadStrip = true
 	if left := c.millisLeft(); left > 0 {
 		c.report(decimal(next.end))
-		time.AfterFunc(time.Duration(min(left, 60_000))*time.Millisecond, c.renewUnlessIdle)
+		time.AfterFunc(time.Duration(min(left-leadMillis, 60_000))*time.Millisecond, c.renewUnlessIdle)
 	}
 }
 
@@ -118,7 +124,7 @@ func (c *composer) renewUnlessIdle() {
 	ctx, cancel := context.WithTimeout(context.Background(), renewalTimeout)
 	defer cancel()
 	c.connection.inTurn(ctx, func() error {
-		if c.isOpen && c.count() > c.reported {
+		if c.isOpen && c.count() > c.reported && c.millisLeft() <= leadMillis {
 			c.renew(ctx)
 		}
 		return nil
@@ -133,10 +139,10 @@ func (c *composer) report(from ...string) {
 	}
 }
 
-func (c *composer) setStrip(next strip) {
+func (c *composer) setStrips(previous, next strip) {
 	c.lock.Lock()
 	defer c.lock.Unlock()
-	c.strip = next
+	c.previous, c.strip = previous, next
 }
 
 func (c *composer) millisLeft() int64 { return c.strip.end - clock.WallMicros()/1000 }
