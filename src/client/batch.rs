@@ -67,11 +67,6 @@ impl Batch {
         read().ok_or_else(|| unexpected(reply))
     }
 
-    #[inline]
-    pub fn of_run(run: Range<u64>) -> Self {
-        Self { size: run.end - run.start, run, ..Self::default() }
-    }
-
     /// A bound is read as a batch of one, since it has the same two forms.
     pub fn read_bound<T: Id>(reply: &str) -> Result<T, Error> {
         let batch = reply.split_once(' ').and_then(|(form, id)| match form {
@@ -112,14 +107,6 @@ impl Batch {
         self.size - self.left()
     }
 
-    /// Gives `used`, which then starts again.
-    #[inline]
-    pub fn forget_used(&mut self) -> u64 {
-        let left = self.left();
-        std::mem::replace(&mut self.size, left) - left
-    }
-
-    #[inline]
     fn left(&self) -> u64 {
         let runs = self.later_runs.as_slice().iter().chain([&self.run]);
         runs.map(|run| run.end - run.start).sum::<u64>() + self.texts.len() as u64

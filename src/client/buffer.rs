@@ -11,7 +11,7 @@ use super::fork::forks;
 use super::protocol::encode_numbers;
 use super::stock::Stock;
 use super::strip::Strip;
-use super::wall::{self, Coarse, Micros};
+use super::wall::{self, Micros};
 
 #[derive(Default)]
 pub struct Buffer {
@@ -26,14 +26,15 @@ pub struct Buffer {
 impl Buffer {
     #[inline]
     pub fn pop<T: Id>(&self) -> Option<Result<T, Error>> {
-        let coarse = Coarse::now();
+        let coarse = wall::coarse();
         self.stock().pop(coarse)
     }
 
     /// Up to `count` IDs that need no waiting.
     pub fn at_hand<T: Id>(&self, count: usize) -> Result<Vec<T>, Error> {
-        let mut taken = Vec::new();
-        self.stock().move_ids(&mut taken, count, Micros::MAX)?;
+        let (mut taken, mut stock) = (Vec::new(), self.stock());
+        stock.move_ids(&mut taken, count, Micros::MAX)?;
+        stock.compose_ids(&mut taken, count);
         Ok(taken)
     }
 
@@ -67,6 +68,7 @@ impl Buffer {
                     let consumption = {
                         let mut stock = self.stock();
                         stock.move_ids(&mut taken, count, began)?;
+                        stock.compose_ids(&mut taken, count);
                         if taken.len() == count {
                             break;
                         }

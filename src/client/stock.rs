@@ -1,4 +1,4 @@
-//! The IDs that a generator has at hand: a batch, and a strip whose ticks each serve as a small batch.
+//! The IDs that a generator has at hand: a batch, or else one tick of a strip.
 
 use std::ops::Range;
 use std::time::{Duration, Instant};
@@ -6,40 +6,49 @@ use std::time::{Duration, Instant};
 use super::batch::{Batch, Id};
 use super::error::Error;
 use super::strip::Strip;
-use super::wall::{self, Coarse, MILLISECOND, Micros};
+use super::wall::{self, MILLISECOND, Micros};
 
 /// Before a strip is asked for again, if none came.
 const PATIENCE: Duration = Duration::from_secs(5);
 
 #[derive(Default)]
 pub struct Stock {
-    batch: Batch,
+    /// At most one of these two has IDs left.
+    batch: Option<Batch>,
+    composed: Range<u64>,
     good: Range<Micros>,
-    /// The batch is good for as long as the coarse clock shows this.
-    good_at: Option<Coarse>,
-    is_composed: bool,
-    /// No ID of the batch or before it is higher.
+    /// They are good for as long as the coarse clock shows this.
+    good_at: Option<Micros>,
+    coarse_lasts: Micros,
+    /// No ID that it has or had is higher.
     last: u64,
     strip: Strip,
+    strip_asked: Option<Instant>,
     /// While a `TAKE` is under way, the strip rests: its IDs could be higher than those that arrive.
     pub awaits_batch: bool,
-    /// When the last batch from the sidecar was begun, and what was handed out since of batches that have been replaced.
-    begun: Option<Instant>,
-    used: u64,
-    /// The composed IDs among those that are not yet reported.
+    /// How many composed IDs it has handed out, and how many of those it has reported.
     made: u64,
-    strip_asked: Option<Instant>,
+    reported: u64,
+    /// When the last batch was begun, what `made` was then, and how much of it was used once it has been dropped.
+    begun: Option<Instant>,
+    made_before: u64,
+    used: u64,
 }
 
 impl Stock {
     #[inline]
-    pub fn pop<T: Id>(&mut self, coarse: Coarse) -> Option<Result<T, Error>> {
-        if self.good_at == Some(coarse)
-            && let Some(id) = self.batch.pop()
-        {
-            return Some(id);
+    pub fn pop<T: Id>(&mut self, coarse: Micros) -> Option<Result<T, Error>> {
+        if self.good_at != Some(coarse) || self.is_spent() {
+            let now = wall::now();
+            if !(self.good.contains(&now) && !self.is_spent() || self.compose(now)) {
+                return None;
+            }
+            self.good_at = (now + self.coarse_lasts < self.good.end).then_some(coarse);
         }
-        self.prepare(coarse).then(|| self.batch.pop())?
+        match &mut self.batch {
+            Some(batch) => batch.pop(),
+            None => self.take_composed(1).next().map(|id| Ok(T::from_integer(id))),
+        }
     }
 
     /// Adds to `taken` until it has `count`, or there are no more. A call that has waited its turn may use what was
@@ -47,26 +56,34 @@ impl Stock {
     pub fn move_ids<T: Id>(&mut self, taken: &mut Vec<T>, count: usize, began: Micros) -> Result<(), Error> {
         let now = wall::now();
         if self.good.start <= now && began.min(now) < self.good.end {
-            self.batch.move_ids(taken, count)?;
-        }
-        if taken.len() < count && self.compose(now) {
-            self.batch.move_ids(taken, count)?;
+            self.batch.iter_mut().try_for_each(|batch| batch.move_ids(taken, count))?;
+            taken.extend(self.take_composed(count - taken.len()).map(T::from_integer));
         }
         Ok(())
     }
 
+    /// Adds what the strip has in this tick, if that could be enough. A large batch would lack room above it.
+    pub fn compose_ids<T: Id>(&mut self, taken: &mut Vec<T>, count: usize) {
+        let missing = count - taken.len();
+        if (1..=self.strip.width).contains(&(missing as u64)) && self.compose(wall::now()) {
+            taken.extend(self.take_composed(missing).map(T::from_integer));
+        }
+    }
+
     /// Gives the `consumption` that has ended with it.
     pub fn refill(&mut self, batch: Batch, asked: Micros) -> [u64; 2] {
-        let (consumption, good) = (self.consumption(), asked..asked + batch.lifetime);
+        let consumption = self.consumption();
+        (self.good, self.good_at, self.coarse_lasts) = (asked..asked + batch.lifetime, None, wall::coarse_lasts());
         (self.last, self.awaits_batch) = (self.last.max(batch.highest), batch.asks_ahead);
-        self.replace(batch, good, false);
-        (self.begun, self.used) = (Some(Instant::now()), 0);
+        (self.batch, self.composed) = (Some(batch), 0..0);
+        (self.begun, self.made_before) = (Some(Instant::now()), self.made);
         consumption
     }
 
     /// `used` and `micros` for `TAKE`.
     pub fn consumption(&self) -> [u64; 2] {
-        [self.used + self.batch.used(), self.begun.map_or(0, |begun| begun.elapsed().as_micros() as u64)]
+        let used = self.batch.as_ref().map_or(self.used, Batch::used) + self.made - self.made_before;
+        [used, self.begun.map_or(0, |begun| begun.elapsed().as_micros() as u64)]
     }
 
     pub fn after(&self) -> Option<u64> {
@@ -91,42 +108,37 @@ impl Stock {
 
     /// How many IDs it has composed since the last report.
     pub fn report(&mut self) -> u64 {
-        if self.is_composed {
-            self.count_used();
-        }
-        std::mem::take(&mut self.made)
+        self.made - std::mem::replace(&mut self.reported, self.made)
     }
 
-    /// Whether the batch now has an ID that is good.
-    fn prepare(&mut self, coarse: Coarse) -> bool {
-        let now = wall::now();
-        let is_ready = self.good.contains(&now) && !self.batch.is_spent() || self.compose(now);
-        self.good_at = (is_ready && now + Coarse::lasts() < self.good.end).then_some(coarse);
-        is_ready
+    #[inline]
+    fn is_spent(&self) -> bool {
+        self.batch.as_ref().map_or(self.composed.is_empty(), Batch::is_spent)
     }
 
     #[inline]
     fn compose(&mut self, now: Micros) -> bool {
-        let Some((ids, good)) = self.strip.at(now).filter(|_| !self.awaits_batch) else { return false };
-        let ids = ids.start.max(self.last + 1)..ids.end;
-        if ids.is_empty() {
+        let Some((ids, good)) = self.strip.at(now).filter(|(ids, _)| !self.awaits_batch && self.last + 1 < ids.end)
+        else {
             return false;
+        };
+        if self.batch.is_some() {
+            self.drop_batch();
         }
-        self.last = ids.end - 1;
-        self.replace(Batch::of_run(ids), good, true);
+        (self.composed, self.last) = (ids.start.max(self.last + 1)..ids.end, ids.end - 1);
+        (self.good, self.good_at) = (good, None);
         true
     }
 
-    #[inline]
-    fn replace(&mut self, batch: Batch, good: Range<Micros>, is_composed: bool) {
-        self.count_used();
-        (self.batch, self.good, self.good_at, self.is_composed) = (batch, good, None, is_composed);
+    #[cold]
+    fn drop_batch(&mut self) {
+        self.used = self.batch.take().map_or(0, |batch| batch.used());
     }
 
     #[inline]
-    fn count_used(&mut self) {
-        let used = self.batch.forget_used();
-        self.used += used;
-        self.made += if self.is_composed { used } else { 0 };
+    fn take_composed(&mut self, most: usize) -> Range<u64> {
+        let taken = self.composed.start..self.composed.end.min(self.composed.start + most as u64);
+        (self.composed.start, self.made) = (taken.end, self.made + (taken.end - taken.start));
+        taken
     }
 }

@@ -14,7 +14,7 @@ pub struct Strip {
     tick: Micros,
     first: u64,
     stride: u64,
-    width: u64,
+    pub width: u64,
     phase: u64,
     step: u64,
     modulus: u64,
