@@ -35,13 +35,14 @@ type composer struct {
 }
 
 // compose gives a run of at most count IDs from the tick that nowMicros is in. It needs no turn.
+// A large batch gets none, since its rest would lack room above them.
 func (c *composer) compose(nowMicros, count int64) (first, size int64) {
 	c.lock.Lock()
 	s, now := &c.strip, nowMicros/1000
 	if now < s.start {
 		s = &c.previous
 	}
-	if c.isOpen && s.start <= now && now < s.end {
+	if c.isOpen && s.start <= now && now < s.end && count <= s.width {
 		if low := s.low(now); c.last < low+s.width-1 {
 			first = max(c.last+1, low)
 			size = min(count, s.width-(first-low))

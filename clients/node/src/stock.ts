@@ -85,7 +85,8 @@ export class Stock<T> {
     while (lacking(order) > 0) {
       const time = wallTime();
       if (order.began < this.#expiry && time >= this.#asked) this.#moveBatch(order);
-      for (let id; lacking(order) > 0 && (id = this.#compose(time)) !== undefined; this.#waiting--) order.ids.push(id);
+      // The rest of a large batch would lack room above this tick's IDs.
+      if (this.#strip && lacking(order) <= this.#strip.width) this.#moveComposed(order, time);
       if (lacking(order) > 0 && !this.#takeUp(time, order.began)) return false;
     }
     return true;
@@ -124,6 +125,10 @@ export class Stock<T> {
   #nextAfterReply(time: number): T | undefined {
     if (this.#take || this.#lacksStrip(time)) this.#connection.poll();
     return this.#takeUp(time, time) ? this.next() : undefined;
+  }
+
+  #moveComposed(order: Order<T>, time: number): void {
+    for (let id; lacking(order) > 0 && (id = this.#compose(time)) !== undefined; this.#waiting--) order.ids.push(id);
   }
 
   #moveBatch(order: Order<T>): void {

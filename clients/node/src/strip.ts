@@ -15,7 +15,7 @@ export class Strip {
   readonly #firstHigh: number;
   readonly #firstLow: number;
   readonly #stride: number;
-  readonly #width: number;
+  readonly width: number;
   readonly #phase: number;
   readonly #step: number;
   readonly #modulus: number;
@@ -40,7 +40,7 @@ export class Strip {
     this.#firstHigh = Number(this.#first >> 32n);
     this.#firstLow = Number(this.#first & 0xffff_ffffn);
     this.#stride = stride;
-    this.#width = width;
+    this.width = width;
     this.#phase = phase;
     this.#step = step;
     this.#modulus = modulus;
@@ -57,7 +57,7 @@ export class Strip {
     if (at < 0 || at >= this.#ticks) return undefined;
     const low = at * this.#stride + ((this.#phase + at * this.#step) % this.#modulus);
     const offset = this.#cursor > low ? this.#cursor : low;
-    if (offset >= low + this.#width) return undefined;
+    if (offset >= low + this.width) return undefined;
     this.#cursor = offset + 1;
     // This is `first + BigInt(offset)`, without that call into V8's runtime.
     const sum = this.#firstLow + offset;

@@ -68,6 +68,15 @@ def test_it_composes_a_tick_and_then_takes_higher_ids(
     assert_takes(client, scripted, HIGH + 9, HIGH + 1)
 
 
+def test_a_large_batch_leaves_the_strip_alone(
+    client: Driver, scripted: Scripted, strip: Strip
+) -> None:
+    grant(client.open("snowflake"), scripted, strip)
+    request = scripted.answer(client, "batch 5", "10 later runs 2 5")
+    assert (request.words[4:], client.outcome()) == (["5", "1"], [2, 3, 4, 5, 6])
+    assert client.call("next") == strip.low(1)
+
+
 def test_a_batch_comes_first_and_the_strip_stays_above_it(
     client: Driver, scripted: Scripted, strip: Strip
 ) -> None:

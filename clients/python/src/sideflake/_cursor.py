@@ -52,8 +52,9 @@ class Cursor:
 
     def fill(self, taken: list[int], count: int) -> None:
         """Brings `taken` up to `count`, as far as this tick allows."""
-        now = wall()
-        for _ in range(count - len(taken)):
+        now, missing = wall(), count - len(taken)
+        # The rest of a large batch would lack room above this tick's IDs.
+        for _ in range(missing if missing <= self._width else 0):
             if (id_ := self.next(now)) is None:
                 break
             taken.append(id_)

@@ -56,6 +56,11 @@ final class Composer {
         return last;
     }
 
+    /** How many IDs a tick has. */
+    synchronized long width() {
+        return strip == null ? 0 : strip.width;
+    }
+
     /** Lets callers compose, from the next strip if this one has ended. */
     void open(long began) throws InterruptedException, TimeoutException {
         String reply = hasStrip() ? null : connection.collect(began, next);

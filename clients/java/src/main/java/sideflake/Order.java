@@ -38,6 +38,10 @@ final class Order {
     }
 
     void takeFrom(Composer composer, long now) {
+        // The rest of a large batch would lack room above this tick's IDs.
+        if (count - taken > composer.width()) {
+            return;
+        }
         for (long id; !isFull() && (id = composer.compose(now)) != Composer.NO_ID; taken++) {
             if (numbers != null) {
                 numbers[taken] = id;
