@@ -51,6 +51,8 @@ PARTS = (*ROUNDS, "crowd")
 MIXED_CALLS_A_SECOND, MIXED_IDS_A_CALL = 1000, 11.8
 # On a connection that is twice this old, a strip lasts this long.
 STRIP_MILLIS = 5000
+# A batch of codes is good for this long.
+CODE_MILLIS = 2000
 # For each layout: its limit in IDs a second, and a burst that is short beside a run.
 LIMITS = {"snowflake": (4_096_000, 1000), "js53": (12_800, 5)}
 PROCESSES = 8
@@ -77,7 +79,8 @@ class Pacer(Dialogue):
             rate, ids_a_call = MIXED_CALLS_A_SECOND, MIXED_IDS_A_CALL
         else:
             rate, ids_a_call = int(load), 1
-        self.pace(contender, rate, max(30, 3000 // rate))
+        is_slow_to_fit = contender == "code" and rate <= 10_000
+        self.pace(contender, rate, CODE_MILLIS if is_slow_to_fit else max(30, 3000 // rate))
         count, nanos = self.pace(contender, rate, round_millis(contender, load))
         return nanos / count / ids_a_call
 
@@ -90,7 +93,7 @@ def round_millis(contender: str, load: str) -> int:
     # Each round then has one renewal. The median of shorter ones would leave them all out.
     if any(contender == pair[1] for pair in SNOWFLAKE_PAIRS):
         return STRIP_MILLIS
-    return 1500 if contender == "peer" else 300
+    return {"peer": 1500, "code": CODE_MILLIS}.get(contender, 300)
 
 
 def main(words: Sequence[str]) -> None:
