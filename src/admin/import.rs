@@ -1,5 +1,6 @@
 //! The target's side of a move: it asks with a token, and takes only the export that was made for it.
 
+use std::cell::Cell;
 use std::rc::Rc;
 use std::time::Duration;
 
@@ -27,11 +28,14 @@ impl<S: Store> Admin<'_, S> {
         target: &str,
         nonce: u128,
     ) -> Result<Request> {
+        let last_nonce = Cell::new(nonce);
         until_settled(async || {
             let mut reply = self.read(&Address::Pool).await?;
             let mut record = self.checked(&reply.clone().pool()).await?;
             if token_in(&reply).is_none() {
-                let nonce = format!("{nonce:032x}");
+                // An earlier attempt may have stored its nonce unawares, and an import may have spent it since.
+                last_nonce.update(|nonce| nonce.wrapping_add(1));
+                let nonce = format!("{:032x}", last_nonce.get());
                 let next = record.as_mut().map_or(Record::Request(nonce.clone()), |record| {
                     record.ownership.request = Some(nonce);
                     Record::Pool(Rc::new(record.clone()))

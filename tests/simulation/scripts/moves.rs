@@ -82,6 +82,20 @@ impl World {
 }
 
 #[test]
+fn a_request_that_is_retried_late_does_not_bring_a_spent_token_back() {
+    let mut world = pool("");
+    let (settings, printed) = (PoolFile::default(), Printed::default());
+    let slow = world.start_command(GREEN, Order::Request { settings, source_retired: false, printed: printed.clone() });
+    let first = world.intercept(slow, |call| matches!(call, Call::Swap { .. }));
+    world.land(first, Fate::FailedAfterCommit);
+    world[slow].paused_until = NEVER;
+    let export = world.hand(BLUE, GREEN, "machine_ids: 1", false);
+    world[slow].paused_until = 0;
+    world.finish(slow).unwrap();
+    assert_ne!(printed.take().unwrap().token, export.request.unwrap().token);
+}
+
+#[test]
 fn a_shard_splits_under_running_sidecars() {
     let mut world = pool("{lease_duration: 10m, generators: {code: {kind: code}, order: {kind: dated}}}");
     let blue = world.serve(0);
