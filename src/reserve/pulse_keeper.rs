@@ -21,6 +21,8 @@ use crate::time::{Now, UnixMs, Uptime};
 const SILENT: &str = "the pulse is silent, as after an outage or a restore; unless its holder beats again, a sidecar \
     whose clock agrees with the store's takes it over shortly";
 
+const OVERSLEPT: Duration = Duration::from_secs(1);
+
 pub struct PulseKeeper {
     holder: Rc<str>,
     is_pulse_pod: bool,
@@ -109,7 +111,11 @@ impl PulseKeeper {
             Step::Beat { expected, pulse, .. } if is_fresh(self.sent, now) => {
                 Call::Swap { address: Address::Pulse, expected: expected.clone(), record: Record::Pulse(pulse.clone()) }
             }
-            _ => {
+            step => {
+                // A process that has slept starts its wait again, since the holder may have slept too.
+                if matches!(step, Step::Rest(until) if now.uptime.since(*until) > OVERSLEPT) {
+                    self.overdue = None;
+                }
                 self.step = Step::Read;
                 Call::Read(Address::Pulse)
             }
@@ -149,7 +155,7 @@ impl PulseKeeper {
             if was.incarnation == version.incarnation { is_older } else { is_mine }
         });
         let is_overdue = time.since(pulse.beat).max(pulse.beat.since(time)) > 3 * interval;
-        // A process that has slept starts its wait again, since the holder may have slept too.
+        // It may also have slept during the call.
         let has_slept = now.uptime.since(std::mem::replace(&mut self.last_read, now.uptime)) > interval + CALL_TIMEOUT;
         self.overdue = self
             .overdue

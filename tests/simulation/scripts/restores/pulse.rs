@@ -289,6 +289,28 @@ fn a_sidecar_that_may_not_use_the_pulse_only_renews() {
 }
 
 #[test]
+fn a_sidecar_that_sleeps_while_it_waits_for_the_holder_waits_again() {
+    for (is_in_call, sleep) in [(false, 4500), (true, 7000)] {
+        let mut world = pool("");
+        let holder = world.start_pulse_pod(0);
+        world.run(SECOND);
+        world[holder].paused_until = NEVER;
+        world.run(10 * SECOND);
+        let waiter = world.start_pulse_pod(0);
+        world.run(5 * SECOND);
+        let read = world.intercept(waiter, reads_pulse);
+        world.land(read, Fate::Answered);
+        if !is_in_call {
+            world.run(20);
+        }
+        world[waiter].paused_until = world.now + sleep;
+        world[holder].paused_until = world.now + sleep + 2 * SECOND;
+        world.run(sleep + 5 * SECOND);
+        assert_eq!(world.silence(), Duration::ZERO);
+    }
+}
+
+#[test]
 fn a_pool_that_ignores_restores_sleeps_for_free_and_is_guarded_again_with_no_doubt() {
     let (mut world, a) = busy_pool("", "row");
     world.apply("restores: ignore");
