@@ -229,8 +229,7 @@ impl Run {
         let answer = self.world.claim(sidecar, claimed, want);
         self.keep(claimed, answer)?;
         // Last, since each such request makes the next block larger.
-        let held = self.world.gauges(sidecar, counted).and_then(|gauges| gauges.buffered).unwrap_or(0);
-        let answer = self.world.ask(sidecar, counted, held as u32 + 1);
+        let answer = self.world.use_up(sidecar, counted, 1);
         self.keep(counted, answer)
     }
 

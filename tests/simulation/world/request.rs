@@ -13,10 +13,10 @@ use super::{Id, Millis, Process, World, whole_millis};
 
 impl World {
     /// Asks for `more` than a counting generator holds, in as many requests as that takes.
-    pub fn use_up(&mut self, process: Process, generator: &str, more: u32) -> Result<(), Code> {
+    pub fn use_up(&mut self, process: Process, generator: &str, more: u32) -> Result<Vec<Id>, Code> {
         let total = self.gauges(process, generator).ok_or(Code::UnknownGenerator)?.buffered.unwrap_or(0) as u32 + more;
-        let mut counts = (0..total).step_by(MAX_COUNT as usize).map(|served| MAX_COUNT.min(total - served));
-        counts.try_for_each(|count| self.ask(process, generator, count).map(drop))
+        let counts = (0..total).step_by(MAX_COUNT as usize).map(|served| MAX_COUNT.min(total - served));
+        Ok(counts.map(|count| self.ask(process, generator, count)).collect::<Result<Vec<_>, _>>()?.concat())
     }
 
     /// A request that waits, as a real one does, for what is about to arrive.
