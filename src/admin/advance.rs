@@ -63,7 +63,7 @@ impl<S: Store> Admin<'_, S> {
         let Kind::Block(kind) = draft.spec.kind.clone() else {
             return self.advance_claims(draft, target, options).await;
         };
-        let paced = kind.pace().map_or(0, |pace| pace.at((self.clock)().wall));
+        let paced = kind.paced((self.clock)().wall);
         match target {
             Target::To { value, day } => draft.aim_at(&kind, value, day, paced)?,
             Target::PastIds(lines) => {
@@ -272,8 +272,7 @@ impl Draft<'_> {
             self.pulse.iter().for_each(|pulse| pulse.forgive(&mut counter));
             counter.close(self.today.and_then(|today| today.yesterday().ok()));
         }
-        let minimums = record.minimums.iter().filter(|((generator, _), _)| generator == self.name);
-        minimums.for_each(|((_, lane), minimum)| counter.raise(*lane, *minimum));
+        record.raise_to_minimums(self.name, &mut counter);
         Ok(counter)
     }
 

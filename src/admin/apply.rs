@@ -3,7 +3,7 @@
 use super::creation::needs_leave;
 use super::import::check_same_key;
 use super::incarnation::is_copied_counter;
-use super::objects::{is_unset, may_be_forgotten};
+use super::objects::{is_unset, lists, may_be_forgotten};
 use super::{Admin, AdminError, Creation, Result, StoredPool, objects_of, until_settled};
 use crate::id::key::PoolKey;
 use crate::pool::{CounterStore, Pool, PoolFile, Resolved, Restores};
@@ -110,25 +110,22 @@ impl<S: Store> Admin<'_, S> {
                     .into(),
             ));
         }
-        let is_listed = |address| previous.is_some_and(|record| record.lists(address));
         if let Some(previous) = previous {
             self.check_spares(previous, &pool).await?;
         }
         let pulse = self.pulse_for_new_counters(stored, &pool).await?;
         for (address, reply) in &objects {
             let Address::Counter(name, _) = address else { continue };
-            if is_copied_counter(reply) || is_unset(reply) && is_listed(address) {
+            let is_listed = lists(stored, address);
+            if is_copied_counter(reply) || is_unset(reply) && is_listed {
                 let warning = format!("the counter of {name} is lost; mend it with `sideflake advance {name}`");
                 warnings.extend((!pool.generators[name].is_retired).then_some(warning));
-            } else if !is_listed(address)
-                && !is_used(reply)
-                && may_be_forgotten(address, stored, source, pulse.as_ref())
-            {
+            } else if !is_listed && !is_used(reply) && may_be_forgotten(address, stored, source, pulse.as_ref()) {
                 warnings.push(format!(
                     "the counter of {name} is lost, because the pool may have been restored from before it was added. \
                      If it is new, run `sideflake advance {name} --to 0`. Otherwise give its IDs with --past-ids"
                 ));
-            } else if record.is_handed_over && !is_listed(address) && pool.generators[name].kind.blocks().is_some() {
+            } else if record.is_handed_over && !is_listed && pool.generators[name].kind.blocks().is_some() {
                 warnings
                     .push(format!("generators.{name}: it starts frozen, because `export --freeze` stopped this pool"));
             }

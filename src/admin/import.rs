@@ -40,7 +40,7 @@ impl<S: Store> Admin<'_, S> {
                     record.ownership.request = Some(nonce);
                     Record::Pool(Rc::new(record.clone()))
                 });
-                reply = self.swap(&Address::Pool, reply.found.map(|(_, version)| version), next).await?;
+                reply = self.swap(&Address::Pool, reply.version(), next).await?;
             }
             Ok(Request {
                 sideflake_request: Request::FORMAT,
@@ -67,7 +67,7 @@ impl<S: Store> Admin<'_, S> {
         }
         until_settled(async || {
             let reply = self.read(&Address::Pool).await?;
-            let (token, version) = (token_in(&reply), reply.found.as_ref().map(|(_, version)| version.clone()));
+            let (token, version) = (token_in(&reply), reply.version());
             let stored = reply.pool();
             let previous = self.checked(&stored).await?;
             if let Some(record) = previous.as_ref().filter(|it| it.ownership.imported.as_ref() == Some(&request.token))

@@ -37,9 +37,8 @@ impl<S: Store> Admin<'_, S> {
         };
         let first = with_incarnation(record, expected.as_ref());
         let reply = write(expected, first.clone()).await?;
-        let version = reply.found.as_ref().map(|(_, version)| version.clone());
-        let second = with_incarnation(first.clone(), version.as_ref());
-        if second == first { Ok(reply) } else { write(version, second).await }
+        let second = with_incarnation(first.clone(), reply.version().as_ref());
+        if second == first { Ok(reply) } else { write(reply.version(), second).await }
     }
 
     /// Writes only if that changes something. On an empty target, it replaces the `request`.

@@ -133,8 +133,11 @@ impl<S: Store> Admin<'_, S> {
 
 /// The pool's Leases, then its counters.
 fn objects_of(pool: &Pool) -> Vec<Address> {
-    let counters = pool.counters().map(|(name, store)| Address::Counter(name.clone(), store));
-    pool.machine_ids.iter().map(Address::Lease).chain(counters).collect()
+    pool.machine_ids.iter().map(Address::Lease).chain(counters_of(pool)).collect()
+}
+
+fn counters_of(pool: &Pool) -> impl Iterator<Item = Address> {
+    pool.counters().map(|(name, store)| Address::Counter(name.clone(), store))
 }
 
 fn counters_in(pool: &Pool, store: CounterStore) -> Vec<Address> {

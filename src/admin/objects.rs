@@ -62,8 +62,7 @@ impl<S: Store> Admin<'_, S> {
         stored: &StoredPool,
         pool: &Pool,
     ) -> Result<Option<PulseReading>, StoreError> {
-        let is_new = |address: &Address| !stored.as_ref().is_some_and(|(record, _)| record.lists(address));
-        let has_new = counters_in(pool, CounterStore::Pool).iter().any(is_new);
+        let has_new = !counters_in(pool, CounterStore::Pool).iter().all(|address| lists(stored, address));
         if has_new { self.read_pulse(pool.restores).await } else { Ok(None) }
     }
 
@@ -135,7 +134,7 @@ impl<S: Store> Admin<'_, S> {
                 }
                 // A new counter that has been used is another cluster's, in an external store that both share.
                 let is_new = !counter.used && !counter.awaits_advance();
-                if is_new && !stored.as_ref().is_some_and(|(previous, _)| previous.lists(&address)) {
+                if is_new && !lists(stored, &address) {
                     // A snapshot may be from the middle of the `apply` that added it.
                     let is_lost = may_be_forgotten(&address, stored, source, pulse.as_ref());
                     counter.frozen = if is_lost { Some(Frozen::Lost) } else { is_frozen.then_some(Frozen::Exported) };
@@ -174,6 +173,10 @@ pub(super) fn may_be_forgotten(
     stored.as_ref().is_some_and(|(record, _)| record.may_lack_generators)
         || source.is_some_and(|export| export.may_lack_generators() && !export.counters.contains_key(name))
         || *store == CounterStore::Pool && pulse.is_some_and(|it| it.may_hide_generators())
+}
+
+pub(super) fn lists(stored: &StoredPool, address: &Address) -> bool {
+    stored.as_ref().is_some_and(|(record, _)| record.lists(address))
 }
 
 /// Missing or blank.

@@ -134,7 +134,7 @@ impl<S: Store> Admin<'_, S> {
 
     async fn replace(&self, plan: &Rebuild<'_>, address: &Address, read: &Reply, new: Record) -> Result<()> {
         if !plan.dry_run {
-            self.swap(address, read.found.as_ref().map(|(_, version)| version.clone()), new).await?;
+            self.swap(address, read.version(), new).await?;
         }
         Ok(())
     }
@@ -179,8 +179,7 @@ impl Rebuild<'_> {
             counter.usage.peak = counter.usage.peak.max(known.usage.recent_peak());
             counter.usage.window_start = counter.usage.window_start.max(known.usage.window_start);
         }
-        let minimums = self.record.minimums.iter().filter(|((generator, _), _)| generator == name);
-        minimums.for_each(|((_, lane), minimum)| counter.raise(*lane, *minimum));
+        self.record.raise_to_minimums(name, &mut counter);
         counter
     }
 

@@ -8,7 +8,7 @@ use std::rc::Rc;
 
 use super::lost_key::give_up_codes;
 use super::rebuild::{Rebuild, Resumed};
-use super::{Admin, AdminError, Export, Result, StoredPool, objects_of, until_settled};
+use super::{Admin, AdminError, Export, Result, StoredPool, counters_of, objects_of, until_settled};
 use crate::id::key::PoolKey;
 use crate::pool::{Kind, Name, Pool, PoolFile, Share};
 use crate::record::{Address, PoolRecord};
@@ -190,8 +190,7 @@ impl<S: Store> Admin<'_, S> {
 
     /// A dry run has stored nothing, so what the rebuild says of a counter comes first.
     async fn frozen(&self, pool: &Pool, rebuilt: &[Name], resumed: &[Resumed]) -> Result<Vec<(Name, Kind)>> {
-        let mut counters = objects_of(pool);
-        counters.retain(|address| matches!(address, Address::Counter(..)));
+        let counters = Vec::from_iter(counters_of(pool));
         let mut frozen = Vec::new();
         for (address, reply) in self.read_all(&counters).await? {
             let Address::Counter(name, _) = address else { continue };

@@ -7,7 +7,7 @@ use super::silence::PulseReading;
 use super::{Admin, AdminError, Result, concurrently, objects_of};
 use crate::id::grid::MachineId;
 use crate::pool::{CounterStore, Name};
-use crate::record::{Address, Counter, Lease, PoolRecord, Record, StoreError};
+use crate::record::{Address, Counter, Lease, PoolRecord, StoreError, Version};
 use crate::store::Store;
 use crate::time::UnixMs;
 
@@ -49,30 +49,25 @@ impl<S: Store> Admin<'_, S> {
             pulse => pulse?,
         };
         let addresses = objects_of(&record.pool);
-        let records = concurrently(&addresses, async |address| match (self.read_as_stored(address).await, address) {
-            (Err(error), Address::Counter(_, CounterStore::External)) => Ok(Err(error)),
-            (outcome, _) => outcome.map(|reply| Ok(reply.found)),
+        let outcomes = concurrently(&addresses, async |address| match self.read_as_stored(address).await {
+            Err(error) if !matches!(address, Address::Counter(_, CounterStore::External)) => Err(error),
+            outcome => Ok(outcome),
         })
         .await?;
 
         let (mut leases, mut counters) = (Vec::new(), Vec::new());
-        for object in addresses.into_iter().zip(records) {
-            match object {
-                (Address::Lease(machine), Ok(Some((Record::Lease(lease), version)))) => {
-                    leases.push((machine, Some(if version.is_foreign { Lease::default() } else { lease })));
-                }
-                (Address::Lease(machine), _) => leases.push((machine, None)),
-                (Address::Counter(name, _), Ok(Some((Record::Counter(counter), version)))) => {
-                    let kind = &record.pool.generators[&name].kind;
-                    let whole = counter.filter(|counter| counter.is_whole(kind)).map(|counter| CounterStatus {
-                        is_copy: version.is_copy(&counter.incarnation),
-                        skip_pending: pulse.as_ref().map(|pulse| pulse.unanswered(kind, &counter)).unwrap_or_default(),
-                        counter,
-                    });
-                    counters.push((name, Ok(whole)));
-                }
-                (Address::Counter(name, _), found) => counters.push((name, found.map(|_| None))),
-                (Address::Pool | Address::Key | Address::Pulse | Address::Mark(_), _) => {}
+        for (address, outcome) in addresses.into_iter().zip(outcomes) {
+            if let Address::Lease(machine) = address {
+                leases.push((machine, outcome?.lease().map(|(lease, _)| lease)));
+            } else if let Address::Counter(name, _) = address {
+                let kind = &record.pool.generators[&name].kind;
+                let whole = outcome.map(|reply| reply.counter().filter(|(counter, _)| counter.is_whole(kind)));
+                let status = |(counter, version): (Counter, Version)| CounterStatus {
+                    is_copy: version.is_copy(&counter.incarnation),
+                    skip_pending: pulse.as_ref().map(|pulse| pulse.unanswered(kind, &counter)).unwrap_or_default(),
+                    counter,
+                };
+                counters.push((name, whole.map(|found| found.map(status))));
             }
         }
         Ok(Status { record, store_time, is_copy, pulse, leases, counters })

@@ -164,7 +164,7 @@ impl Issuer {
         match &mut self.supply {
             Supply::Span(kind, ticker) => {
                 let spans = spans.ok_or_else(no_span_keeper)?;
-                let consecutive = kind.integers().filter(|snowflake| self.is_integer && !snowflake.layout.machine_last);
+                let consecutive = self.spec.consecutive();
                 let after = sink.after().and_then(|id| Some(self.spec.strips()?.unpack(id)));
                 while sink.missing() > 0 {
                     let run = spans.take(ticker, sink.missing(), after, now)?;

@@ -115,7 +115,7 @@ impl Sizer<'_> {
         let grid = candidate.kind.grid().expect("leased kinds have a grid");
         let sidecar_rate = f64::from(grid.sequences) / grid.tick_length().as_secs_f64();
         let seconds = self.seconds_until(grid.runs_out());
-        let integers = if let Kind::Span(kind) = &candidate.kind { kind.integers() } else { None };
+        let integers = candidate.kind.integers();
         let length =
             integers.map_or(candidate.length, |snowflake| digits(2f64.powi(snowflake.layout.bits() as i32), 10));
         let capacity = sidecar_rate * seconds * f64::from(self.needs.sidecars);

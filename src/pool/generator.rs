@@ -71,16 +71,20 @@ impl GeneratorSpec {
         self.kind.is_integer() && self.wrapping.is_none()
     }
 
+    /// Its format, if the IDs of a tick are consecutive numbers.
+    #[inline]
+    pub fn consecutive(&self) -> Option<&Snowflake> {
+        self.kind.integers().filter(|snowflake| self.wrapping.is_none() && !snowflake.layout.machine_last)
+    }
+
     /// Its format, if clients may compose its IDs.
     pub fn strips(&self) -> Option<&Snowflake> {
-        let span = if let Kind::Span(kind) = &self.kind { kind.integers() } else { None };
-        span.filter(|snowflake| self.is_integer() && !snowflake.layout.machine_last && snowflake.grid().is_fast())
+        self.consecutive().filter(|snowflake| snowflake.grid().is_fast())
     }
 
     /// Whether a double can hold its IDs; for a counter, as long as it is below 2^53.
     pub fn is_small_integer(&self) -> bool {
-        let span = if let Kind::Span(kind) = &self.kind { kind.integers() } else { None };
-        self.is_integer() && span.is_none_or(|snowflake| snowflake.layout.bits() <= 53)
+        self.is_integer() && self.kind.integers().is_none_or(|snowflake| snowflake.layout.bits() <= 53)
     }
 
     pub fn outline(&self) -> Outline {

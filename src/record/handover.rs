@@ -122,9 +122,7 @@ impl Export {
     /// The values that the target must not go below. The source's counter may lag behind its minimums.
     pub fn reached(&self, name: &Name) -> impl Iterator<Item = (Lane, u64)> {
         let mut counter = self.counters.get(name).cloned();
-        for ((_, lane), minimum) in self.record.minimums.iter().filter(|((generator, _), _)| generator == name) {
-            counter.iter_mut().for_each(|counter| counter.raise(*lane, *minimum));
-        }
+        counter.iter_mut().for_each(|counter| self.record.raise_to_minimums(name, counter));
         counter.into_iter().flat_map(|counter| counter.next)
     }
 }

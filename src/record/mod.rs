@@ -125,6 +125,10 @@ impl Reply {
         Self { found, time, history: None, claims: None }
     }
 
+    pub fn version(&self) -> Option<Version> {
+        self.found.as_ref().map(|(_, version)| version.clone())
+    }
+
     pub fn pool(self) -> Option<(Rc<PoolRecord>, Version)> {
         match self.found? {
             (Record::Pool(pool), version) => Some((pool, version)),

@@ -132,6 +132,11 @@ impl PoolRecord {
         self.minimums.get(&(generator.clone(), lane)).copied().unwrap_or(0)
     }
 
+    pub fn raise_to_minimums(&self, generator: &Name, counter: &mut Counter) {
+        let minimums = self.minimums.iter().filter(|((name, _), _)| name == generator);
+        minimums.for_each(|((_, lane), minimum)| counter.raise(*lane, *minimum));
+    }
+
     /// The lowest value of a lane that is not known to be reserved or ruled out.
     pub fn lowest_free(&self, generator: &Name, kind: &BlockKind, counter: &Counter, lane: Lane) -> u64 {
         counter.next.get(&lane).copied().unwrap_or(0).max(self.minimum(generator, lane)).max(kind.blocks.start)

@@ -56,7 +56,7 @@ impl Skipper<'_> {
         let (Self { record, kind, .. }, space) = (self, self.kind.blocks.space);
         let (mut skipped, present) = (counter.clone(), end.max(self.store_time.min(self.own_time)));
         let periods = self.periods_in_use(&mut skipped, end, present);
-        let paced = kind.pace().map_or(0, |pace| pace.at(present));
+        let paced = kind.paced(present);
         let window = counter.usage.peak_window(record.pool.lease_duration);
         let (mut most, earlier) = (0, skipped.usage.skipped);
         for lane in skipped.next.keys().copied().chain(periods).collect::<BTreeSet<_>>() {

@@ -119,7 +119,7 @@ impl BlockKind {
 
     /// What a sidecar reserves at a time when nobody asks.
     pub fn idle_block(&self) -> u64 {
-        self.blocks.min_size.max(self.pace().map_or(0, |pace| pace.at(UnixMs::ORIGIN + PACED_BLOCK)))
+        self.blocks.min_size.max(self.paced(UnixMs::ORIGIN + PACED_BLOCK))
     }
 
     /// Why raising a lane from `reached` to `value` looks like a mistake. It cannot be undone.
@@ -148,6 +148,11 @@ impl BlockKind {
 
     pub fn pace(&self) -> Option<Pace> {
         self.scrambling().map(|_| Pace { space: self.blocks.space })
+    }
+
+    /// The value that its pace has reached at `time`, or 0 if it has none.
+    pub fn paced(&self, time: UnixMs) -> u64 {
+        self.pace().map_or(0, |pace| pace.at(time))
     }
 
     pub(super) fn needs_key(&self) -> bool {

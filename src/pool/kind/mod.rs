@@ -18,6 +18,7 @@ use crate::id::dated::{Dated, YEARS};
 use crate::id::grid::Grid;
 use crate::id::key::PoolKey;
 use crate::id::outline::Outline;
+use crate::id::snowflake::Snowflake;
 use crate::id::{Decoded, Malformed};
 use crate::time::UnixMs;
 
@@ -34,6 +35,12 @@ impl Kind {
     /// For kinds that are unique by span.
     pub fn grid(&self) -> Option<Grid> {
         if let Self::Span(kind) = self { Some(kind.grid()) } else { None }
+    }
+
+    /// For decimal Snowflake IDs.
+    #[inline]
+    pub fn integers(&self) -> Option<&Snowflake> {
+        if let Self::Span(kind) = self { kind.integers() } else { None }
     }
 
     /// For kinds that are unique by block.

@@ -34,7 +34,7 @@ impl BlockKeeper {
         for lane in self.lanes_in_use(now.wall) {
             self.stocks.entry(lane).or_default();
         }
-        let paced = self.kind.pace().map_or(0, |pace| pace.at((*store_time).min(now.wall)));
+        let paced = self.kind.paced((*store_time).min(now.wall));
         self.note_unreserved(counter, paced);
         if !self.went_back(counter, paced) && self.needy_lane(now.wall).is_none() {
             self.backoff.succeed();

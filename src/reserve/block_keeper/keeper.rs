@@ -203,7 +203,7 @@ impl BlockKeeper {
     }
 
     pub fn used_ratio(&mut self, now: UnixMs) -> f64 {
-        self.seen_next(now).max(self.kind.pace().map_or(0, |pace| pace.at(now))) as f64 / self.blocks.space as f64
+        self.seen_next(now).max(self.kind.paced(now)) as f64 / self.blocks.space as f64
     }
 
     /// For codes: how far the reservations are ahead of the pace.
