@@ -35,6 +35,18 @@ def test_a_clock_stepped_back_refuses_counts_keeps_serving_codes_and_recovers_by
     assert int(served(sidecar, "snowflake")[0]) > int(before[-1])
 
 
+def test_a_scrape_that_is_first_to_see_a_jump_counts_and_logs_it_once(
+    any_pool: Pool, clock: Clock
+) -> None:
+    any_pool.apply(pool_file())
+    sidecar = any_pool.start(clock=clock)
+    sidecar.ids("snowflake")
+
+    clock.step(-8)
+    assert [sidecar.metrics().value("clock_backward_jumps_total") for _ in range(2)] == [1, 1]
+    assert sidecar.log().count("the clock jumped back") == 1
+
+
 def test_a_refusal_between_two_requests_in_one_tick_changes_no_state(
     any_pool: Pool, clock: Clock
 ) -> None:

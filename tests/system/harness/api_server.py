@@ -1,9 +1,9 @@
 """A real etcd and kube-apiserver on loopback, and an administrator's access to them."""
 
 import json
+import os
 import secrets
 import ssl
-import subprocess
 from contextlib import closing
 from dataclasses import dataclass
 from http.client import HTTPSConnection
@@ -12,7 +12,7 @@ from typing import Any, Self
 
 import yaml
 
-from .cli import ROOT
+from .cli import ROOT, output_of
 from .ports import free_port
 from .unix_http import Reply, exchange
 
@@ -71,15 +71,7 @@ class ApiServer:
         return Namespace(self, name)
 
     def _cluster(self, verb: str, *args: str | Path, stdin: str = "") -> str:
-        done = subprocess.run(
-            [CLUSTER, verb, self.folder, *args],
-            input=stdin,
-            capture_output=True,
-            text=True,
-            check=False,
-        )
-        assert done.returncode == 0, f"cluster {verb}: {done.stderr}"
-        return done.stdout
+        return output_of([CLUSTER, verb, self.folder, *args], ROOT, os.environ, stdin=stdin)
 
 
 @dataclass(frozen=True)

@@ -35,14 +35,18 @@ def environment(extra: Mapping[str, str] | None = None) -> dict[str, str]:
 
 
 def output_of(
-    command: Sequence[str | Path], folder: Path, env: Mapping[str, str], timeout: float = 180
+    command: Sequence[str | Path],
+    folder: Path,
+    env: Mapping[str, str],
+    timeout: float = 180,
+    stdin: str = "",
 ) -> str:
     """Runs any program, which must succeed."""
     done = subprocess.run(
         command,
         cwd=folder,
         env=env,
-        stdin=subprocess.DEVNULL,
+        input=stdin,
         capture_output=True,
         text=True,
         timeout=timeout,
