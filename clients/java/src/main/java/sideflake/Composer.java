@@ -1,5 +1,6 @@
 package sideflake;
 
+import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.TimeoutException;
 import sideflake.Connection.EarlyReply;
@@ -14,9 +15,15 @@ final class Composer {
     static final long NO_ID = -1;
     private static final long NEVER = Long.MIN_VALUE;
     private static final long PAUSE_AFTER_NONE = TimeUnit.SECONDS.toNanos(5);
+    /** The timer renews this long before a strip ends, since it may run late. */
+    private static final long LEAD_MILLIS = 20;
+    /** Closing must not be held up for long by a renewal that nobody waits for. */
+    private static final long RENEWAL_TIMEOUT = TimeUnit.MILLISECONDS.toNanos(100);
 
-    /** The monitor guards these, and nothing waits while it holds that. Only whoever has the turn sets the strip. */
-    private Strip strip;
+    /** The monitor guards these, and nothing waits in it. Only whoever has the turn sets the first three. */
+    private Strip strip = Strip.NONE;
+    /** It serves until the other starts. */
+    private Strip previous = Strip.NONE;
     private boolean isOpen;
     private long last;
     private long composed;
@@ -41,12 +48,13 @@ final class Composer {
     /** An ID from the tick that {@code now} is in, or {@link #NO_ID}. It needs no turn. */
     synchronized long compose(long now) {
         if (now != placedAt) {
-            if (!isOpen || strip == null || now < strip.start || now >= strip.end) {
+            Strip current = now < strip.start ? previous : strip;
+            if (!isOpen || now < current.start || now >= current.end) {
                 return NO_ID;
             }
             placedAt = now;
-            low = strip.low(now);
-            high = low + strip.width - 1;
+            low = current.low(now);
+            high = low + current.width - 1;
         }
         if (last >= high) {
             return NO_ID;
@@ -58,14 +66,13 @@ final class Composer {
 
     /** How many IDs a tick has. */
     synchronized long width() {
-        return strip == null ? 0 : strip.width;
+        return strip.width;
     }
 
     /** Lets callers compose, from the next strip if this one has ended. */
     void open(long began) throws InterruptedException, TimeoutException {
-        String reply = hasStrip() ? null : connection.collect(began, next);
-        if (reply != null) {
-            takeUp(reply);
+        if (millisLeft() <= 0) {
+            renew(began);
         }
         synchronized (this) {
             isOpen = true;
@@ -94,7 +101,7 @@ final class Composer {
 
     /** Asks for a strip, unless there is one, or one is coming, or the sidecar has just said no. */
     void want() {
-        if (!hasStrip() && !connection.isPending(next) && System.nanoTime() - quietUntil >= 0) {
+        if (millisLeft() <= 0 && !connection.isPending(next) && System.nanoTime() - quietUntil >= 0) {
             askFrom(0);
         }
     }
@@ -102,7 +109,7 @@ final class Composer {
     /** The connection must be closed next, since this leaves a reply unread. */
     void close() {
         shut();
-        setStrip(null);
+        setStrips(Strip.NONE, Strip.NONE);
         long made = composed() - reported;
         if (made > 0 && connection.askAhead(next, Protocol.encode("STRIP", name, made))) {
             reported += made;
@@ -111,25 +118,46 @@ final class Composer {
         quietUntil = System.nanoTime();
     }
 
-    private boolean hasStrip() {
-        return strip != null && System.currentTimeMillis() < strip.end;
+    private long millisLeft() {
+        return strip.end - System.currentTimeMillis();
     }
 
-    private void takeUp(String reply) {
+    private void renew(long began) throws InterruptedException, TimeoutException {
+        String reply = connection.collect(began, next);
+        if (reply == null) {
+            return;
+        }
         try {
-            setStrip(new Strip(reply));
+            setStrips(strip, new Strip(reply));
         } catch (Unexpected none) {
             quietUntil = System.nanoTime() + PAUSE_AFTER_NONE;
             return;
         }
         hadStrip = true;
-        if (hasStrip()) {
+        long left = millisLeft();
+        if (left > 0) {
             askFrom(strip.end);
+            CompletableFuture.runAsync(
+                this::renewUnlessIdle,
+                CompletableFuture.delayedExecutor(left - LEAD_MILLIS, TimeUnit.MILLISECONDS)
+            );
         }
     }
 
-    private synchronized void setStrip(Strip next) {
-        strip = next;
+    /** A renewal costs as much as hundreds of IDs, so a timer tries to do it before a caller must. It may fail. */
+    private void renewUnlessIdle() {
+        long began = connection.beganWith(RENEWAL_TIMEOUT);
+        connection.inTurn(began, () -> {
+            if (isOpen && composed() > reported && millisLeft() <= LEAD_MILLIS) {
+                renew(began);
+            }
+            return null;
+        });
+    }
+
+    private synchronized void setStrips(Strip earlier, Strip later) {
+        previous = earlier;
+        strip = later;
         placedAt = NEVER;
     }
 

@@ -61,6 +61,11 @@ final class Connection {
         this.timeout = NANOSECONDS.convert(timeout);
     }
 
+    /** When a call began that has no more than this time left. */
+    long beganWith(long left) {
+        return System.nanoTime() - Math.max(0, timeout - left);
+    }
+
     /** Does {@code work}, which may ask, for a call that began at this time. */
     <T> T inTurn(long began, Work<T> work) {
         try {

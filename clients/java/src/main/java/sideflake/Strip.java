@@ -5,6 +5,9 @@ import sideflake.SideflakeException.Unexpected;
 /** A few sequence numbers in each tick from {@code start} to {@code end}, which are in Unix milliseconds. */
 final class Strip {
 
+    /** It ended long ago. */
+    static final Strip NONE = new Strip("strip 0 1 1 0 0 1 0 0 1");
+
     final long start;
     final long end;
     final long width;
