@@ -87,6 +87,18 @@ impl Batch {
         }
     }
 
+    /// The rest of the run that the last ID came from.
+    #[inline]
+    pub fn take_run(&mut self) -> Range<u64> {
+        std::mem::replace(&mut self.run.start, self.run.end)..self.run.end
+    }
+
+    /// The last `count` IDs of that run were not used after all.
+    #[inline]
+    pub fn put_back(&mut self, count: u64) {
+        self.run.start -= count;
+    }
+
     /// Adds to `taken` until it has `count`, or there are no more.
     pub fn move_ids<T: Id>(&mut self, taken: &mut Vec<T>, count: usize) -> Result<(), Error> {
         taken.reserve((count - taken.len()).min(self.left() as usize));

@@ -9,6 +9,7 @@ use super::connection::{Ahead, Call, Connection, Turn};
 use super::error::Error;
 use super::fork::forks;
 use super::protocol::encode_numbers;
+use super::shelf::Shelf;
 use super::stock::Stock;
 use super::strip::Strip;
 use super::wall::{self, Micros};
@@ -16,6 +17,7 @@ use super::wall::{self, Micros};
 #[derive(Default)]
 pub struct Buffer {
     pub connection: Connection,
+    shelf: Shelf,
     stock: Mutex<Stock>,
     /// How many IDs the calls under way asked for.
     wanted: AtomicUsize,
@@ -27,14 +29,16 @@ impl Buffer {
     #[inline]
     pub fn pop<T: Id>(&self) -> Option<Result<T, Error>> {
         let coarse = wall::coarse();
-        self.stock().pop(coarse)
+        match self.shelf.take(coarse) {
+            Some(integer) => Some(Ok(T::from_integer(integer))),
+            None => self.stock().pop(&self.shelf, coarse),
+        }
     }
 
     /// Up to `count` IDs that need no waiting.
     pub fn at_hand<T: Id>(&self, count: usize) -> Result<Vec<T>, Error> {
-        let (mut taken, mut stock) = (Vec::new(), self.stock());
-        stock.move_ids(&mut taken, count, Micros::MAX)?;
-        stock.compose_ids(&mut taken, count);
+        let mut taken = Vec::new();
+        self.stock().fill(&mut taken, count, Micros::MAX)?;
         Ok(taken)
     }
 
@@ -58,27 +62,15 @@ impl Buffer {
         };
         self.stock().move_ids(&mut taken, count, began)?;
         while taken.len() < count {
-            let early =
-                turn.early_reply(Ahead::Batch).await.and_then(|(asked, it)| Some((asked, Batch::read(&it).ok()?)));
-            let (asked, mut batch) = match early {
-                Some((asked, batch)) if asked <= wall::now() && began < asked + batch.lifetime => (asked, batch),
-                _ => {
-                    self.stock().awaits_batch = false;
-                    self.renew_strip(&mut turn, &call, name).await?;
-                    let consumption = {
-                        let mut stock = self.stock();
-                        stock.move_ids(&mut taken, count, began)?;
-                        stock.compose_ids(&mut taken, count);
-                        if taken.len() == count {
-                            break;
-                        }
-                        stock.awaits_batch = true;
-                        stock.consumption()
-                    };
-                    let take = command(consumption, taken.len())?;
-                    let Some(answer) = turn.try_to_ask(&take, Batch::read).await? else { continue };
-                    answer
-                }
+            let (asked, mut batch) = if let Some(early) = early_batch(&mut turn, began).await {
+                early
+            } else {
+                self.stock().awaits_batch = false;
+                self.renew_strip(&mut turn, &call, name).await?;
+                let Some(consumption) = self.stock().fill_or_await_batch(&mut taken, count, began)? else { break };
+                let take = command(consumption, taken.len())?;
+                let Some(answer) = turn.try_to_ask(&take, Batch::read).await? else { continue };
+                answer
             };
             // This caller comes first, or busier threads could starve it.
             batch.move_ids(&mut taken, count)?;
@@ -118,19 +110,28 @@ impl Buffer {
 
     #[inline]
     fn stock(&self) -> MutexGuard<'_, Stock> {
-        self.stock.lock().unwrap_or_else(PoisonError::into_inner)
+        let mut stock = self.stock.lock().unwrap_or_else(PoisonError::into_inner);
+        stock.put_back(self.shelf.clear());
+        stock
     }
 }
 
 impl Drop for Buffer {
     fn drop(&mut self) {
         if let Some((socket, name, _)) = self.recipient.get().filter(|(.., owner)| *owner == forks())
-            && let made @ 1.. = self.stock.get_mut().map_or(0, Stock::report)
+            && let made @ 1.. = { self.stock().report() }
             && let Ok(command) = encode_numbers("STRIP", name, [made])
         {
             self.connection.close_with(socket, &command).ok();
         }
     }
+}
+
+/// The batch that was asked for ahead, and when, if a call that `began` then may use it.
+async fn early_batch(turn: &mut Turn<'_>, began: Micros) -> Option<(Micros, Batch)> {
+    let (asked, reply) = turn.early_reply(Ahead::Batch).await?;
+    let batch = Batch::read(&reply).ok()?;
+    (asked <= wall::now() && began < asked + batch.lifetime).then_some((asked, batch))
 }
 
 /// One call's share of the wanted IDs, which ends even if the call is cancelled.

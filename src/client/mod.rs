@@ -28,6 +28,7 @@ mod generator;
 mod http;
 mod protocol;
 mod replies;
+mod shelf;
 mod stock;
 mod strip;
 mod testing;

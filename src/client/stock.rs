@@ -3,8 +3,9 @@
 use std::ops::Range;
 use std::time::{Duration, Instant};
 
-use super::batch::{Batch, Id};
+use super::batch::{Batch, Id, LONGEST_RUN};
 use super::error::Error;
+use super::shelf::Shelf;
 use super::strip::Strip;
 use super::wall::{self, MILLISECOND, Micros};
 
@@ -36,8 +37,9 @@ pub struct Stock {
 }
 
 impl Stock {
+    /// Also puts the rest of its run on the `shelf`, if that stays good while the clock shows `coarse`.
     #[inline]
-    pub fn pop<T: Id>(&mut self, coarse: Micros) -> Option<Result<T, Error>> {
+    pub fn pop<T: Id>(&mut self, shelf: &Shelf, coarse: Micros) -> Option<Result<T, Error>> {
         if self.good_at != Some(coarse) || self.is_spent() {
             let now = wall::now();
             if !(self.good.contains(&now) && !self.is_spent() || self.compose(now)) {
@@ -45,9 +47,23 @@ impl Stock {
             }
             self.good_at = (now + self.coarse_lasts < self.good.end).then_some(coarse);
         }
-        match &mut self.batch {
+        let id = match &mut self.batch {
             Some(batch) => batch.pop(),
             None => self.take_composed(1).next().map(|id| Ok(T::from_integer(id))),
+        };
+        if self.good_at.is_some() {
+            let rest = self.batch.as_mut().map(Batch::take_run);
+            shelf.put(rest.unwrap_or_else(|| self.take_composed(LONGEST_RUN as usize)), coarse);
+        }
+        id
+    }
+
+    /// Takes back the IDs that were `left` on the shelf.
+    #[inline]
+    pub fn put_back(&mut self, left: u64) {
+        match &mut self.batch {
+            Some(batch) => batch.put_back(left),
+            None => (self.composed.start, self.made) = (self.composed.start - left, self.made - left),
         }
     }
 
@@ -62,12 +78,26 @@ impl Stock {
         Ok(())
     }
 
-    /// Adds what the strip has in this tick, if that could be enough. A large batch would lack room above it.
-    pub fn compose_ids<T: Id>(&mut self, taken: &mut Vec<T>, count: usize) {
+    /// Also adds what the strip has in this tick, if that could be enough. A large batch would lack room above it.
+    pub fn fill<T: Id>(&mut self, taken: &mut Vec<T>, count: usize, began: Micros) -> Result<(), Error> {
+        self.move_ids(taken, count, began)?;
         let missing = count - taken.len();
         if (1..=self.strip.width).contains(&(missing as u64)) && self.compose(wall::now()) {
             taken.extend(self.take_composed(missing).map(T::from_integer));
         }
+        Ok(())
+    }
+
+    /// If IDs are still missing after a `fill`, the strip rests, and this gives the `consumption` to send.
+    pub fn fill_or_await_batch<T: Id>(
+        &mut self,
+        taken: &mut Vec<T>,
+        count: usize,
+        began: Micros,
+    ) -> Result<Option<[u64; 2]>, Error> {
+        self.fill(taken, count, began)?;
+        self.awaits_batch = taken.len() < count;
+        Ok(self.awaits_batch.then(|| self.consumption()))
     }
 
     /// Gives the `consumption` that has ended with it.
@@ -81,7 +111,7 @@ impl Stock {
     }
 
     /// `used` and `micros` for `TAKE`.
-    pub fn consumption(&self) -> [u64; 2] {
+    fn consumption(&self) -> [u64; 2] {
         let used = self.batch.as_ref().map_or(self.used, Batch::used) + self.made - self.made_before;
         [used, self.begun.map_or(0, |begun| begun.elapsed().as_micros() as u64)]
     }

@@ -4,6 +4,7 @@
 //! run them without a runtime.
 
 use std::io::{self, ErrorKind, Read};
+use std::os::fd::AsRawFd;
 use std::os::unix::net::UnixStream;
 use std::pin::pin;
 use std::sync::Arc;
@@ -11,7 +12,6 @@ use std::task::{Context, Poll, Wake, Waker};
 use std::thread::{self, Thread};
 use std::time::{Duration, Instant};
 
-use tokio::io::AsyncReadExt;
 use tokio::sync::{Mutex, MutexGuard};
 
 use super::timer::{before, sleep_until, time_left};
@@ -39,17 +39,20 @@ impl Waiting {
         space: &mut [u8],
         deadline: Instant,
     ) -> io::Result<(UnixStream, usize)> {
-        stream.set_nonblocking(matches!(self, Self::Async))?;
-        if let Self::Async = self {
-            let mut stream = tokio::net::UnixStream::from_std(stream)?;
-            let length = before(deadline, stream.read(space)).await.ok_or(ErrorKind::TimedOut)??;
-            return Ok((stream.into_std()?, length));
-        }
         loop {
-            stream.set_read_timeout(Some(time_left(deadline).ok_or(ErrorKind::TimedOut)?))?;
+            let left = time_left(deadline).ok_or(ErrorKind::TimedOut)?;
+            // The reply to a command that was sent ahead is mostly there.
             match stream.read(space) {
-                Err(error) if matches!(error.kind(), ErrorKind::Interrupted | ErrorKind::WouldBlock) => {}
+                Err(error) if error.kind() == ErrorKind::WouldBlock => {}
                 length => return Ok((stream, length?)),
+            }
+            match self {
+                Self::Blocking => block_until_readable(&stream, left),
+                Self::Async => {
+                    let watched = tokio::net::UnixStream::from_std(stream)?;
+                    before(deadline, watched.readable()).await.ok_or(ErrorKind::TimedOut)??;
+                    stream = watched.into_std()?;
+                }
             }
         }
     }
@@ -67,6 +70,13 @@ pub fn finish<T>(call: impl Future<Output = T>) -> T {
         Poll::Ready(result) => result,
         Poll::Pending => unreachable!("a blocking call was suspended"),
     }
+}
+
+/// It may return sooner, as after a signal.
+fn block_until_readable(stream: &UnixStream, longest: Duration) {
+    let mut wanted = libc::pollfd { fd: stream.as_raw_fd(), events: libc::POLLIN, revents: 0 };
+    // SAFETY: it only writes to `wanted`.
+    unsafe { libc::poll(&raw mut wanted, 1, (longest.as_millis() + 1).try_into().unwrap_or(libc::c_int::MAX)) };
 }
 
 fn park_for<T>(future: impl Future<Output = T>, deadline: Instant) -> Option<T> {
