@@ -194,12 +194,17 @@ final class Connection {
         String received = "";
         String reply;
         while ((reply = Protocol.readReply(received)) == null) {
-            selector.select(ready -> {}, NANOSECONDS.toMillis(timeLeft(began)) + 1);
+            long left = timeLeft(began);
+            // The reply to a command that was sent ahead is mostly there.
+            int length = channel.read(inbox.clear());
+            if (length < 0) {
+                throw new EOFException("the connection was closed");
+            }
+            if (length == 0) {
+                selector.select(ready -> {}, NANOSECONDS.toMillis(left) + 1);
+            }
             if (Thread.interrupted()) {
                 throw new InterruptedException();
-            }
-            if (channel.read(inbox.clear()) < 0) {
-                throw new EOFException("the connection was closed");
             }
             received = received.concat(new String(inbox.array(), 0, inbox.position(), ISO_8859_1));
         }
