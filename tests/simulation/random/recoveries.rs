@@ -101,7 +101,15 @@ fn recover(run: &mut Schedule, cluster: usize, remains: Remains) {
     let events = run.world.rng.random_range(0..800);
     (0..events).all(|_| run.world.is_running(first) && run.world.step(run.world.now + SECOND));
     run.world.kill(first);
-    run.without_loss(cluster, Order::Recover(remains)).expect("a stall: the pool cannot be recovered");
+    let mut outcome = run.without_loss(cluster, Order::Recover(remains.clone()));
+    // A cluster may have been granted a smaller skew than its API server keeps to. The operator does as told.
+    if matches!(&outcome, Err(AdminError::Unsafe(why)) if why.ends_with("correct the wrong one")) {
+        let lead = std::mem::take(&mut run.world.network.servers[0]);
+        assert!(lead > SECOND, "a stall: `recover` blames a clock that is within every skew");
+        run.world.run(lead);
+        outcome = run.without_loss(cluster, Order::Recover(remains));
+    }
+    outcome.expect("a stall: the pool cannot be recovered");
     run.world.tally.outcome("pool recovered");
     if run.world.clusters[cluster].pool().is_some_and(|record| record.ownership != Default::default()) {
         run.world.tally.outcome("pool recovered after a move");
