@@ -9,7 +9,7 @@ from api.etcd import restore, save
 from api.pools import WITH_DATED, machine_id, pool_file
 from api.proxy import Proxy
 from api.traffic import Ledger
-from harness import ApiServer, Pool, Sidecar, until
+from harness import ApiServer, Pool, Sidecar, await_beat, until
 
 pytestmark = pytest.mark.api
 
@@ -34,6 +34,8 @@ def test_a_busy_pool_heals_by_itself_when_one_snapshot_is_restored_twice(
             pool.start_pulse_pod()
             work(ledger, pool.start())
         save(second_server, scratch / "snapshot")
+        # The guarantee assumes that a holder that survives has beaten since the snapshot.
+        await_beat(survived.status)
         for pool in ledgers:
             pool.sidecars[0].stop()
         doomed, connected, cut_off = (

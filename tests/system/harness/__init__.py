@@ -17,7 +17,7 @@ from .redis_server import RedisServer
 from .sidecar import Sidecar
 from .strip import Strip, StripTaker
 from .unix_http import Reply, UnixConnection
-from .wait import until
+from .wait import await_beat, until
 
 __all__ = [
     "ROOT",
@@ -33,6 +33,7 @@ __all__ = [
     "Strip",
     "StripTaker",
     "UnixConnection",
+    "await_beat",
     "binary",
     "environment",
     "free_port",

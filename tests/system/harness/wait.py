@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable
-from typing import TypeVar
+from typing import Any, TypeVar
 
 T = TypeVar("T")
 
@@ -17,3 +17,9 @@ def until(
             raise AssertionError(f"waited {timeout} s for {what}")
         time.sleep(interval)
     return value
+
+
+def await_beat(status: Callable[[], Any]) -> None:
+    """Waits for the pulse's next beat. `status` gives what `sideflake status --json` prints."""
+    last = status()["pulse"]["beat"]
+    until("a beat", lambda: status()["pulse"]["beat"] != last, interval=0.2)

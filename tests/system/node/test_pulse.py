@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import until
+from harness import await_beat, until
 from node.space import PULSE, Space
 
 pytestmark = pytest.mark.node
@@ -51,8 +51,7 @@ def test_an_outage_and_the_loss_of_every_app_pod_leave_no_skip(space: Space) -> 
     space.node.stop("apiserver")
     time.sleep(SILENCE_SECONDS)
     space.node.start("apiserver")
-    beat = space.status()["pulse"]["beat"]
-    until("a beat", lambda: space.status()["pulse"]["beat"] != beat, interval=0.5)
+    await_beat(space.status)
     issued += issue(space)
 
     # Stopped first, so that it dies without a word.
@@ -95,6 +94,7 @@ def test_a_restore_with_no_app_running_repeats_nothing(
     run_the_apps()
     node.exec("etcdctl", "snapshot", "save", tmp_path / "snapshot")
     old_enough = time.monotonic() + SILENCE_SECONDS
+    await_beat(space.status)
     run_the_apps()
     reached = {each: counter(each) for each in issued}
     [doomed] = other_space.get("pods", "-l", PULSE)["items"]

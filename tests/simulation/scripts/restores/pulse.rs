@@ -153,6 +153,23 @@ fn the_holder_does_not_vouch_for_an_older_beat_of_its_own() {
     }
 }
 
+/// Outside the guarantee: to its holder, the pulse is just as an outage would have left it.
+#[test]
+fn a_snapshot_of_the_holders_last_beat_raises_no_doubt_and_a_survivor_freezes_what_it_lost() {
+    let mut world = guarded_pool(FOUR);
+    let a = world.serve(0);
+    let snapshot = world.snapshot();
+    world.ask(a, "row", 1000).unwrap();
+    assert_eq!(world.clusters[0].pulse(), snapshot.pulse());
+    world.roll_back(&snapshot);
+    world.run(TAKEOVER);
+    assert_eq!(world.silence(), Duration::ZERO);
+    let newcomer = world.serve(0);
+    for sidecar in [a, newcomer] {
+        assert_eq!(world.ask(sidecar, "row", 1), Err(Code::CounterFrozen));
+    }
+}
+
 #[test]
 fn a_survivor_notices_a_young_snapshot_and_all_survivors_make_one_doubt() {
     let mut world = guarded_pool(DEFAULTS);
