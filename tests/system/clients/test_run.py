@@ -17,12 +17,17 @@ from harness import Pool, binary, until
 
 Start = Callable[..., Dialogue]
 PASSED_ON = ["HUP", "INT", "QUIT", "TERM", "USR1", "USR2"]
-# It names each signal that it gets, and ends with the code that it is told.
+# It names each signal that it gets, and ends with the code that it is told. A Python handler
+# would sleep through a signal that comes just before `input` blocks.
 LISTENER = f"""
-import os, signal, sys
+import os, signal, sys, threading
 say = lambda line: os.write(1, line.encode() + b"\\n")
-for name in {PASSED_ON}:
-    signal.signal(signal.Signals["SIG" + name], lambda *_, name=name: say(name))
+wanted = [signal.Signals["SIG" + name] for name in {PASSED_ON}]
+signal.pthread_sigmask(signal.SIG_BLOCK, wanted)
+def listen():
+    while True:
+        say(signal.sigwait(wanted).name.removeprefix("SIG"))
+threading.Thread(target=listen, daemon=True).start()
 say(os.environ["SIDEFLAKE_SOCKET"])
 sys.exit(int(input()))
 """
